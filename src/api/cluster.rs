@@ -1,0 +1,220 @@
+//! A GKE cluster, as far as gke-latch reads it. GKE leaves out most false and empty values.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Link;
+
+/// Also keeps a legacy cluster's client key out of the reply.
+pub const FIELDS: &str = "name,id,location,status,statusMessage,conditions/message,createTime,etag,endpoint,\
+    networkConfig/network,privateClusterConfig,controlPlaneEndpointsConfig,masterAuthorizedNetworksConfig,\
+    masterAuth/clusterCaCertificate,autopilot/enabled,autoscaling/enableNodeAutoprovisioning,nodePoolAutoConfig/networkTags,\
+    nodePools(name,status,etag,config/tags,autoscaling/autoprovisioned,instanceGroupUrls)";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClusterPath {
+    pub project: String,
+    pub location: String,
+    pub name: String,
+}
+
+impl Display for ClusterPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "projects/{}/locations/{}/clusters/{}", self.project, self.location, self.name)
+    }
+}
+
+/// Fields of type `Value` are read through the methods below.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Cluster {
+    /// The project that was asked; the reply does not say.
+    #[serde(skip)]
+    pub project: String,
+    pub name: String,
+    id: String,
+    pub location: String,
+    pub status: String,
+    status_message: String,
+    conditions: Value,
+    pub create_time: String,
+    pub etag: Option<String>,
+    endpoint: String,
+    network_config: NetworkConfig,
+    private_cluster_config: Value,
+    control_plane_endpoints_config: ControlPlane,
+    master_authorized_networks_config: AuthorizedNetworks,
+    master_auth: Value,
+    autopilot: Value,
+    autoscaling: Value,
+    node_pool_auto_config: AutoConfig,
+    pub node_pools: Vec<NodePool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NetworkConfig {
+    network: Link,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ControlPlane {
+    ip_endpoints_config: Option<IpEndpoints>,
+    dns_endpoint_config: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct IpEndpoints {
+    enabled: bool,
+    private_endpoint: Option<String>,
+    authorized_networks_config: Option<AuthorizedNetworks>,
+}
+
+/// Written back whole, so fields that gke-latch does not know are kept.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AuthorizedNetworks {
+    pub enabled: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cidr_blocks: Vec<CidrBlock>,
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct CidrBlock {
+    pub cidr_block: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub display_name: Option<String>,
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct AutoConfig {
+    network_tags: Tagged,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Tagged {
+    tags: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodePool {
+    pub name: String,
+    pub status: String,
+    pub etag: Option<String>,
+    config: Tagged,
+    autoscaling: Value,
+    pub instance_group_urls: Vec<Link>,
+}
+
+impl NodePool {
+    pub fn tags(&self) -> &[String] {
+        &self.config.tags
+    }
+}
+
+fn text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+impl Cluster {
+    pub fn path(&self) -> ClusterPath {
+        ClusterPath {
+            project: self.project.clone(),
+            location: self.location.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    /// Differs for a cluster that was deleted and made again under the same name.
+    pub fn incarnation(&self) -> String {
+        format!("{} {} {}", self.path(), self.id, self.create_time)
+    }
+
+    pub fn trouble(&self) -> Option<&str> {
+        text(&self.conditions[0]["message"])
+            .or(Some(self.status_message.as_str()).filter(|text| !text.is_empty()))
+    }
+
+    /// Under Shared VPC this is in the host project.
+    pub fn network(&self) -> &Link {
+        &self.network_config.network
+    }
+
+    pub fn peering_name(&self) -> Option<&str> {
+        text(&self.private_cluster_config["peeringName"])
+    }
+
+    pub fn private_endpoint(&self) -> Option<&str> {
+        let current = self
+            .ip_endpoints()
+            .and_then(|ip| ip.private_endpoint.as_deref())
+            .filter(|text| !text.is_empty());
+        current.or(text(&self.private_cluster_config["privateEndpoint"]))
+    }
+
+    /// The public address, or the private one if there is no public one.
+    pub fn ip_endpoint(&self) -> Option<&str> {
+        let enabled = self.ip_endpoints().is_none_or(|ip| ip.enabled);
+        Some(self.endpoint.as_str()).filter(|endpoint| enabled && !endpoint.is_empty())
+    }
+
+    /// Present even when nobody may use it.
+    pub fn dns_endpoint(&self) -> Option<&str> {
+        text(&self.control_plane_endpoints_config.dns_endpoint_config["endpoint"])
+    }
+
+    pub fn dns_endpoint_is_open(&self) -> bool {
+        self.control_plane_endpoints_config.dns_endpoint_config["allowExternalTraffic"] == true
+    }
+
+    /// An old cluster with only a public endpoint: neither a peering nor Private Service Connect.
+    pub fn is_public_only(&self) -> bool {
+        self.peering_name().is_none()
+            && self.private_endpoint().is_none()
+            && self.ip_endpoint().is_some()
+    }
+
+    pub fn ca_certificate(&self) -> &str {
+        text(&self.master_auth["clusterCaCertificate"]).unwrap_or_default()
+    }
+
+    pub fn authorized_networks(&self) -> &AuthorizedNetworks {
+        let current = self.ip_endpoints().and_then(|ip| ip.authorized_networks_config.as_ref());
+        current.unwrap_or(&self.master_authorized_networks_config)
+    }
+
+    fn is_autopilot(&self) -> bool {
+        self.autopilot["enabled"] == true
+    }
+
+    /// Whether GKE, not the user, makes and configures this pool.
+    pub fn manages(&self, pool: &NodePool) -> bool {
+        self.is_autopilot() || pool.autoscaling["autoprovisioned"] == true
+    }
+
+    pub fn provisions_pools(&self) -> bool {
+        self.is_autopilot()
+            || self.autoscaling["enableNodeAutoprovisioning"] == true
+            || self.node_pools.iter().any(|pool| self.manages(pool))
+    }
+
+    pub fn auto_config_tags(&self) -> &[String] {
+        &self.node_pool_auto_config.network_tags.tags
+    }
+
+    fn ip_endpoints(&self) -> Option<&IpEndpoints> {
+        self.control_plane_endpoints_config.ip_endpoints_config.as_ref()
+    }
+}

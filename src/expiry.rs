@@ -1,0 +1,70 @@
+//! The expiry of an authorized network, kept in its display name.
+//!
+//! This is a stored format: `gke-latch-expires-20270131T235900Z`, then `-NAME` if it has one.
+//! It uses only letters, digits and hyphens, since GKE does not document what a name may hold.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+
+const PREFIX: &str = "gke-latch-expires-";
+const TIME: &str = "%Y%m%dT%H%M%SZ";
+
+pub fn display_name(expires: Timestamp, name: Option<&str>) -> String {
+    let suffix = name.map(|name| format!("-{name}")).unwrap_or_default();
+    format!("{PREFIX}{}{suffix}", expires.strftime(TIME))
+}
+
+/// The expiry and the name, only if `display_name` would have written exactly this.
+pub fn parse(text: &str) -> Option<(Timestamp, Option<&str>)> {
+    let rest = text.strip_prefix(PREFIX)?;
+    let (time, name) = match rest.split_once('-') {
+        Some((_, "")) => return None,
+        Some((time, name)) => (time, Some(name)),
+        None => (rest, None),
+    };
+    let expires = Offset::UTC.to_timestamp(DateTime::strptime(TIME, time).ok()?).ok()?;
+    (display_name(expires, name) == text).then_some((expires, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_format_is_fixed() {
+        let time = "2027-01-31T23:59:00Z".parse().unwrap();
+        assert_eq!(parse("gke-latch-expires-20270131T235900Z"), Some((time, None)));
+        assert_eq!(parse("gke-latch-expires-20270131T235900Z-my-ci"), Some((time, Some("my-ci"))));
+    }
+
+    #[test]
+    fn lookalikes_are_not_expiries() {
+        for text in [
+            "gke-latch-expires-",
+            "gke-latch-expires-20270131",
+            "gke-latch-expires-20270131T235900Z-",
+            "gke-latch-expires-20270131T235900Z office",
+            "gke-latch-expires-20270231T235900Z",
+            "gke-latch-expires-20270131T235960Z",
+            "gke-latch-expires-2027131T235900Z",
+            "GKE-latch-expires-20270131T235900Z",
+            "was gke-latch-expires-20270131T235900Z",
+        ] {
+            assert_eq!(parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn any_expiry_reads_back() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let time = Timestamp::from_second(random.i64(0..8_000_000_000)).unwrap();
+            let name: String = (0..random.usize(0..6))
+                .map(|_| random.choice("-a Z9é".chars().collect::<Vec<_>>()).unwrap())
+                .collect();
+            let name = Some(name.as_str()).filter(|name| !name.is_empty());
+            assert_eq!(parse(&display_name(time, name)), Some((time, name)));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Google's front end: routing, authentication, the common parameters, and Resource Manager.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::http::Answer;
+use crate::{Mask, Reply, Request, Shared, World, compute, container, iap, tokens};
+
+const PARAMETERS: [&str; 7] = [
+    "alt",
+    "prettyPrint",
+    "fields",
+    "pageToken",
+    "maxResults",
+    "requestId",
+    "returnPartialSuccess",
+];
+
+pub fn answer(shared: &Shared, request: &Request) -> Reply {
+    let give_up = Instant::now() + Duration::from_secs(120);
+    let result = loop {
+        let mut world = shared.lock();
+        let result = route(&mut world, request);
+        let unfinished = result
+            .as_ref()
+            .is_ok_and(|body| request.path.ends_with("/wait") && body["status"] != "DONE");
+        if !unfinished || world.quirks.wait_returns_early || Instant::now() > give_up {
+            break result;
+        }
+        drop(world);
+        std::thread::sleep(Duration::from_millis(5));
+    };
+    record(request, result.as_ref().ok());
+    match result {
+        Ok(Value::String(text)) => Reply { status: 200, body: text },
+        Ok(mut body) => {
+            if let Some(mask) = request.query.get("fields").and_then(|fields| Mask::parse(fields)) {
+                mask.apply(&mut body);
+            }
+            Reply::json(200, &body)
+        }
+        Err(reply) => reply,
+    }
+}
+
+fn route(world: &mut World, request: &Request) -> Answer {
+    let segments: Vec<&str> = request.path.split('/').skip(1).collect();
+    if request.method != "GET" && !request.headers.contains_key("content-length") {
+        return Err(Reply {
+            status: 411,
+            body: "<html>POST requests require a Content-length header.</html>".to_owned(),
+        });
+    }
+    if let Some(answer) = tokens::answer(world, request, &segments) {
+        return answer;
+    }
+    world.tokens.authenticate(request)?;
+    if let Some(name) = request.query.keys().find(|name| !PARAMETERS.contains(&name.as_str())) {
+        return Err(Reply::invalid(&format!(
+            "Unknown name \"{name}\": Cannot bind query parameter."
+        )));
+    }
+    if let Some(fields) = request.query.get("fields")
+        && (Mask::parse(fields).is_none()
+            || (world.quirks.refuse_wildcard_masks && fields.contains('*')))
+    {
+        return Err(Reply::compute(
+            400,
+            "invalidParameter",
+            &format!("Invalid field selection {fields}"),
+        ));
+    }
+    match (request.method.as_str(), &segments[..]) {
+        (_, ["compute", "v1", "projects", project, rest @ ..]) => {
+            compute::answer(world, request, &world.project_id(project), rest)
+        }
+        (_, ["container", "v1", "projects", project, "locations", location, rest @ ..]) => {
+            container::answer(world, request, &world.project_id(project), location, rest)
+        }
+        ("POST", ["iap", "v1", "projects", project, "iap_web", kind, "services", last]) => {
+            iap::answer(world, request, &world.project_id(project), kind, last)
+        }
+        ("POST", ["iamcredentials", "v1", "projects", "-", "serviceAccounts", last]) => {
+            tokens::impersonate(world, request, last)
+        }
+        ("GET", ["cloudresourcemanager", "v1", "projects", project]) => {
+            let id = world.project_id(project);
+            world.require(&id, "resourcemanager.projects.get").map_err(|_| {
+                Reply::rpc(403, "PERMISSION_DENIED", "The caller does not have permission")
+            })?;
+            Ok(
+                json!({"projectNumber": world.project_number(&id), "projectId": id, "lifecycleState": "ACTIVE"}),
+            )
+        }
+        _ => Err(Reply::no_such_method()),
+    }
+}
+
+/// With `SIMULATOR_TRAFFIC` set to a file, appends each exchange to it for the conformance check.
+fn record(request: &Request, reply: Option<&Value>) {
+    let Some(path) = std::env::var_os("SIMULATOR_TRAFFIC") else { return };
+    let line = json!({"method": request.method, "path": request.path, "query": request.query, "body": request.body, "reply": reply});
+    let mut file = std::fs::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+        .expect("a writable SIMULATOR_TRAFFIC");
+    file.write_all(format!("{line}\n").as_bytes()).expect("a writable SIMULATOR_TRAFFIC");
+}

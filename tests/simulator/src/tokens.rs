@@ -1,0 +1,204 @@
+//! Everything that issues a token: OAuth, STS, IAM Credentials, the metadata server, GitHub's OIDC.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa::{KeyPair, KeySize};
+use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::{Value, json};
+
+use crate::http::{Answer, items, only, text};
+use crate::{Reply, Request, World};
+
+/// Every credential here has `s3cret` in it, so that a test can see that none is printed.
+pub const STATIC_TOKEN: &str = "ya29.s3cret-static";
+const REFRESH_TOKEN: &str = "1//s3cret-refresh";
+const RUNNER_TOKEN: &str = "s3cret-github-runner";
+const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
+const AUDIENCE: &str =
+    "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/ci/providers/github";
+
+#[derive(Default)]
+pub struct Tokens {
+    issued: BTreeMap<String, (String, Instant)>,
+    /// Each can be exchanged once, which shows that a renewal starts from a new one.
+    pub identity_tokens: Vec<String>,
+    public_key: Vec<u8>,
+}
+
+impl Tokens {
+    pub fn authenticate(&self, request: &Request) -> Result<(), Reply> {
+        let live = request.bearer() == STATIC_TOKEN
+            || self
+                .issued
+                .get(request.bearer())
+                .is_some_and(|(_, expires)| Instant::now() < *expires);
+        live.then_some(()).ok_or_else(|| {
+            Reply::rpc(401, "UNAUTHENTICATED", "Request had invalid authentication credentials.")
+        })
+    }
+
+    pub fn identity(&self, request: &Request) -> &str {
+        self.issued.get(request.bearer()).map_or("static", |(identity, _)| identity)
+    }
+
+    pub fn revoke_all(&mut self) {
+        self.issued.values_mut().for_each(|(_, expires)| *expires = Instant::now());
+    }
+}
+
+fn issue(world: &mut World, identity: &str) -> Value {
+    let (token, seconds) = (
+        format!("ya29.s3cret-{}", world.next_serial()),
+        world.quirks.token_lifetime.unwrap_or(3600),
+    );
+    world.tokens.issued.insert(
+        token.clone(),
+        (identity.to_owned(), Instant::now() + Duration::from_secs(seconds)),
+    );
+    json!({"access_token": token, "expires_in": seconds, "token_type": "Bearer"})
+}
+
+fn refuse(description: &str) -> Reply {
+    Reply::json(400, &json!({"error": "invalid_grant", "error_description": description}))
+}
+
+/// `None`: the request is not for a token endpoint.
+pub fn answer(world: &mut World, request: &Request, segments: &[&str]) -> Option<Answer> {
+    let form: BTreeMap<String, String> =
+        form_urlencoded::parse(request.body.as_bytes()).into_owned().collect();
+    let field = |name: &str| form.get(name).map_or("", String::as_str);
+    Some(match (request.method.as_str(), segments) {
+        ("GET", ["computeMetadata", ..]) if request.header("metadata-flavor") != "Google" => {
+            Err(Reply { status: 403, body: "Missing Metadata-Flavor:Google header.".to_owned() })
+        }
+        ("GET", ["computeMetadata", "v1", "instance", "service-accounts", "default", "token"]) => {
+            Ok(issue(world, "metadata"))
+        }
+        ("GET", ["computeMetadata", "v1", "project", "project-id"]) => Ok("shop".into()),
+        ("GET", ["oidc"]) if request.bearer() != RUNNER_TOKEN => {
+            Err(Reply::json(401, &json!({"message": "Bad credentials"})))
+        }
+        ("GET", ["oidc"]) => {
+            let token = format!("s3cret-identity-{}", world.next_serial());
+            world.tokens.identity_tokens.push(token.clone());
+            Ok(json!({"value": token}))
+        }
+        ("POST", ["oauth2", "token"]) => match field("grant_type") {
+            "refresh_token"
+                if field("refresh_token") == REFRESH_TOKEN
+                    && !field("client_secret").is_empty() =>
+            {
+                Ok(issue(world, "user"))
+            }
+            "refresh_token" => Err(refuse("Token has been expired or revoked.")),
+            "urn:ietf:params:oauth:grant-type:jwt-bearer" => signer(world, field("assertion"))
+                .map(|email| issue(world, &email))
+                .ok_or_else(|| refuse("Invalid JWT Signature.")),
+            _ => Err(refuse("Invalid grant_type.")),
+        },
+        ("POST", ["sts", "v1", "token"]) => {
+            let fresh = world
+                .tokens
+                .identity_tokens
+                .extract_if(.., |token| token == field("subject_token"))
+                .count()
+                > 0;
+            let well_formed = field("grant_type")
+                == "urn:ietf:params:oauth:grant-type:token-exchange"
+                && field("requested_token_type") == "urn:ietf:params:oauth:token-type:access_token"
+                && field("subject_token_type") == "urn:ietf:params:oauth:token-type:jwt"
+                && field("audience") == AUDIENCE
+                && field("scope").contains(CLOUD_PLATFORM);
+            (fresh && well_formed)
+                .then(|| issue(world, "federated"))
+                .ok_or_else(|| refuse("The ID token is stale or malformed."))
+        }
+        _ => return None,
+    })
+}
+
+/// The issuer of a JWT that is signed with the known key, and made out to this endpoint.
+fn signer(world: &World, assertion: &str) -> Option<String> {
+    let (signed, signature) = assertion.rsplit_once('.')?;
+    let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &world.tokens.public_key);
+    key.verify(signed.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
+    let claims: Value =
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(signed.split_once('.')?.1).ok()?)
+            .ok()?;
+    let (issued, expires) = (claims["iat"].as_i64()?, claims["exp"].as_i64()?);
+    let timely = expires - issued <= 3600 && (issued..expires).contains(&world.now().as_second());
+    (timely
+        && claims["aud"] == world.token_uri()
+        && text(&claims["scope"]).contains(CLOUD_PLATFORM))
+    .then(|| text(&claims["iss"]).to_owned())
+}
+
+pub fn impersonate(world: &mut World, request: &Request, last: &str) -> Answer {
+    let account = last.strip_suffix(":generateAccessToken").ok_or_else(Reply::no_such_method)?;
+    let body = request.json()?;
+    only(&body, &["scope", "lifetime", "delegates"])?;
+    if !items(&body["scope"]).contains(&CLOUD_PLATFORM.into())
+        || !items(&body["delegates"])
+            .iter()
+            .all(|name| text(name).starts_with("projects/-/serviceAccounts/"))
+    {
+        return Err(Reply::invalid("Request contains an invalid argument."));
+    }
+    if world.denied.contains(&(account.to_owned(), "iam.serviceAccounts.getAccessToken".to_owned()))
+    {
+        return Err(Reply::rpc(
+            403,
+            "PERMISSION_DENIED",
+            "Permission 'iam.serviceAccounts.getAccessToken' denied on resource (or it may not exist).",
+        ));
+    }
+    let token = issue(world, account);
+    let expires = world.now() + Duration::from_secs(token["expires_in"].as_u64().unwrap_or(0));
+    Ok(
+        json!({"accessToken": token["access_token"], "expireTime": expires.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()}),
+    )
+}
+
+/// The credentials files that this simulator honours.
+impl World {
+    fn token_uri(&self) -> String {
+        format!("http://{}/oauth2/token", self.address)
+    }
+
+    pub fn service_account_key(&mut self, email: &str) -> Value {
+        let key = KeyPair::generate(KeySize::Rsa2048).expect("an RSA key");
+        self.tokens.public_key = key.public_key().as_ref().to_vec();
+        let der = BASE64_STANDARD.encode(key.as_der().expect("PKCS#8").as_ref());
+        let pem = format!("-----BEGIN PRIVATE KEY-----\n{der}\n-----END PRIVATE KEY-----\n");
+        json!({"type": "service_account", "project_id": "shop", "client_email": email, "private_key": pem, "token_uri": self.token_uri()})
+    }
+
+    pub fn user_login(&self) -> Value {
+        json!({"type": "authorized_user", "client_id": "gcloud", "client_secret": "s3cret-of-gcloud", "refresh_token": REFRESH_TOKEN, "token_uri": self.token_uri()})
+    }
+
+    /// As google-github-actions/auth writes it.
+    pub fn github_credentials(&self) -> Value {
+        json!({
+            "type": "external_account",
+            "audience": AUDIENCE,
+            "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+            "token_url": format!("http://{}/sts/v1/token", self.address),
+            "credential_source": {
+                "url": format!("http://{}/oidc?audience=google", self.address),
+                "headers": {"Authorization": format!("Bearer {RUNNER_TOKEN}")},
+                "format": {"type": "json", "subject_token_field_name": "value"},
+            },
+        })
+    }
+
+    pub fn impersonation_url(&self, email: &str) -> String {
+        format!(
+            "http://{}/iamcredentials/v1/projects/-/serviceAccounts/{email}:generateAccessToken",
+            self.address
+        )
+    }
+}
