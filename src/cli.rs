@@ -15,7 +15,7 @@ use crate::report::files::{self, WriteError};
 use crate::report::{Report, Signal, Status, console, hosts, log};
 use crate::run::{Finished, run};
 use crate::text::list;
-use crate::{action, permissions};
+use crate::{action, auth, permissions};
 
 const AFTER_HELP: &str = "\
 The usual step needs no file:
@@ -87,6 +87,7 @@ pub fn main() -> ExitCode {
         Err(error) => (salvage_arguments(), Err(usage_error(&error))),
     };
     let mut env = Env::of_process();
+    auth::hide_static_tokens(&env);
     if arguments.github_action {
         action::add_inputs(&mut env);
     }
@@ -185,12 +186,9 @@ fn load(command: Command, arguments: &Arguments, env: &Env) -> Result<Config, Co
         config: arguments.config.clone(),
         timeout: arguments.timeout.clone(),
         only: arguments.only.clone(),
+        find_only: matches!(command, Command::Wait | Command::External),
     };
-    let mut config = Config::load(&flags, env)?;
-    if matches!(command, Command::Wait | Command::External) {
-        config.find_only();
-    }
-    Ok(config)
+    Config::load(&flags, env)
 }
 
 fn run_with_files(

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -76,7 +75,8 @@ struct Task<'a, T: Target> {
     accepted_writes: HashMap<String, u32>,
     conflicts: u32,
     denied_since: Option<Instant>,
-    propagating_since: Option<Instant>,
+    /// By the action that failed.
+    propagating_since: HashMap<String, Instant>,
 }
 
 impl<'a, T: Target> Task<'a, T> {
@@ -88,7 +88,7 @@ impl<'a, T: Target> Task<'a, T> {
             accepted_writes: HashMap::new(),
             conflicts: 0,
             denied_since: None,
-            propagating_since: None,
+            propagating_since: HashMap::new(),
         }
     }
 
@@ -126,6 +126,7 @@ impl<'a, T: Target> Task<'a, T> {
                     self.conflicts += 1
                 }
                 Err(Stop::Api(error)) if error.class == Class::Outdated => {
+                    self.propagating_since.clear();
                     board.set_outputs(self.index, Vec::new());
                     return Err(error.into());
                 }
@@ -177,6 +178,7 @@ impl<'a, T: Target> Task<'a, T> {
         let Run { cloud, board, .. } = self.run;
         let accepted = self.accepted_writes.entry(diff.resource.clone()).or_default();
         if *accepted >= MOST_WRITES {
+            board.set_unconfirmed(self.index, None);
             return Err(Stop::Refuse(format!(
                 "Google accepted {MOST_WRITES} writes to {}, but stores: {}. Still due: {}. \
                  Something is undoing the change, or Google keeps it under another spelling",
@@ -185,27 +187,22 @@ impl<'a, T: Target> Task<'a, T> {
                 diff.summary()
             )));
         }
-        board.writing(self.index, diff.clone());
-        let operation = match self.target.act(cloud, &write).await {
-            Err(error) if error.class != Class::Broken => {
-                board.not_written(self.index);
-                return Err(error.into());
-            }
-            result => {
-                *written = Some(write);
-                result?
-            }
-        };
-        if let Some(operation) = operation {
-            match self.follow(&operation).await {
-                Ok(Ok(())) => {}
-                Ok(Err(failure)) => {
-                    board.not_written(self.index);
-                    return Err(failure.into());
-                }
+        // An earlier write whose reply was lost may be the very thing that makes this one fail.
+        let earlier = board.writing(self.index, diff.clone());
+        let result = match self.target.act(cloud, &write).await {
+            Ok(Some(operation)) => match self.follow(&operation).await {
+                Ok(result) => result,
                 Err(ending) => return Ok(Some(ending)),
+            },
+            other => other.map(drop),
+        };
+        match &result {
+            Err(error) if error.class != Class::Broken => {
+                board.set_unconfirmed(self.index, earlier)
             }
+            _ => *written = Some(write),
         }
+        result?;
         *self.accepted_writes.entry(diff.resource).or_default() += 1;
         Ok(None)
     }
@@ -224,9 +221,6 @@ impl<'a, T: Target> Task<'a, T> {
     /// The retry table. Pauses and returns `None` if the stop is worth waiting for.
     async fn sit_out(&mut self, stop: Stop) -> Option<Ending> {
         let Run { cloud, timing, board, .. } = self.run;
-        let within = |since: &mut Option<Instant>, grace: Duration| {
-            since.get_or_insert_with(Instant::now).elapsed() < grace
-        };
         let reason = match stop {
             Stop::Refuse(reason) => return Some(Ending::Failed(reason)),
             Stop::Wait(reason) if !cloud.waits => return Some(Ending::NotYet(reason)),
@@ -236,13 +230,19 @@ impl<'a, T: Target> Task<'a, T> {
                     error.to_string()
                 }
                 Class::Propagating
-                    if within(&mut self.propagating_since, timing.propagation_grace) =>
+                    if self
+                        .propagating_since
+                        .entry(error.action.clone())
+                        .or_insert_with(Instant::now)
+                        .elapsed()
+                        < timing.propagation_grace =>
                 {
                     error.to_string()
                 }
                 Class::Denied
                     if !timing.timeout.is_zero()
-                        && within(&mut self.denied_since, timing.permission_grace) =>
+                        && self.denied_since.get_or_insert_with(Instant::now).elapsed()
+                            < timing.permission_grace =>
                 {
                     error.to_string()
                 }

@@ -21,11 +21,15 @@ impl Secret {
 
 impl From<String> for Secret {
     fn from(value: String) -> Self {
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        if value.len() >= SHORTEST && !known.contains(&value) {
-            known.push(value.clone());
-        }
+        hide(&value);
         Self(value)
+    }
+}
+
+pub fn hide(value: &str) {
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if value.len() >= SHORTEST && !known.iter().any(|secret| secret == value) {
+        known.push(value.to_owned());
     }
 }
 

@@ -26,12 +26,18 @@ pub struct OperationState {
     #[serde(default)]
     pub target_link: Link,
     #[serde(default)]
+    start_time: String,
+    #[serde(default)]
     status_message: String,
     #[serde(default)]
     error: Value,
 }
 
 impl OperationState {
+    pub fn is_older_than(&self, age: jiff::SignedDuration) -> bool {
+        self.start_time.parse().is_ok_and(|start| Timestamp::now().duration_since(start) > age)
+    }
+
     fn outcome(&self, action: &str) -> Result<()> {
         let code = self.error["code"].as_i64().unwrap_or(0);
         // Older failures have only the deprecated `statusMessage`.
@@ -105,7 +111,7 @@ impl Api {
             url,
         );
         let mut operations = self
-            .whole_listing(call, "operations(name,operationType,status,targetLink)")
+            .whole_listing(call, "operations(name,operationType,status,targetLink,startTime)")
             .await?
             .operations;
         operations.retain(|OperationState { status, target_link: link, .. }| {

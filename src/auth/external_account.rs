@@ -103,6 +103,6 @@ impl Exchange {
 
 /// A server may echo the token without the word before it.
 fn header_secret(value: &str) -> Secret {
-    let _ = Secret::from(value.trim_start_matches("Bearer ").to_owned());
+    crate::secret::hide(value.trim_start_matches("Bearer "));
     value.to_owned().into()
 }

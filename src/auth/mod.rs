@@ -20,13 +20,20 @@ use crate::api::http::Http;
 use crate::api::{ApiError, Class, Result};
 use crate::config::values::Project;
 use crate::env::Env;
-use crate::secret::Secret;
+use crate::secret::{self, Secret};
 
 /// Without the second, Kubernetes RBAC sees a service account as a number, not its address.
 const SCOPES: [&str; 2] = [
     "https://www.googleapis.com/auth/cloud-platform",
     "https://www.googleapis.com/auth/userinfo.email",
 ];
+
+const TOKEN_VARIABLES: [&str; 2] = ["CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"];
+
+/// Call before reading the config, whose errors quote the variables that it expands.
+pub fn hide_static_tokens(env: &Env) {
+    TOKEN_VARIABLES.iter().filter_map(|name| env.get(name)).for_each(secret::hide);
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {0}: {1}")]
@@ -78,9 +85,7 @@ impl Credentials {
         env: &Env,
         endpoints: &Endpoints,
     ) -> std::result::Result<Self, CredentialsError> {
-        let mut credentials = if let Some((name, token)) =
-            env.first(&["CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"])
-        {
+        let mut credentials = if let Some((name, token)) = env.first(&TOKEN_VARIABLES) {
             if !token.bytes().all(|c| c.is_ascii_graphic()) {
                 return Err(CredentialsError(
                     name.to_owned(),

@@ -101,6 +101,7 @@ impl AuthorizedNetworksSettings {
 impl Settings for AuthorizedNetworksSettings {
     const KIND: &str = "authorized_networks";
     const SECTION: &str = "authorized_networks";
+    const DESIRED: &[&str] = &["add", "remove", "release", "enabled"];
 
     fn check(&self, place: &Place) -> Result<(), Mistake> {
         require_cluster(place, "", "an authorized_networks target")?;
@@ -155,6 +156,6 @@ impl Settings for AuthorizedNetworksSettings {
     }
 
     fn find_only(&mut self) {
-        *self = Self { read_only: true, ..Self::default() };
+        self.read_only = true;
     }
 }

@@ -156,6 +156,7 @@ impl Iap {
 impl Settings for BackendSettings {
     const KIND: &str = "backend";
     const SECTION: &str = "backends";
+    const DESIRED: &[&str] = &["iap"];
 
     fn check(&self, place: &Place) -> Result<(), Mistake> {
         let needs_service = [
@@ -218,10 +219,6 @@ impl Settings for BackendSettings {
             resource: format!("the IAP policy of {self} in {home}"),
             demand: self.iap.as_ref()?.demand(),
         })
-    }
-
-    fn find_only(&mut self) {
-        self.iap = None;
     }
 }
 

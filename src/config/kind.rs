@@ -12,6 +12,8 @@ use super::{authorized_networks, backend, neg, node_tags, peering, schema, typed
 pub trait Settings: DeserializeOwned + JsonSchema {
     const KIND: &str;
     const SECTION: &str;
+    /// The keys that ask for a change. `wait` drops them unread.
+    const DESIRED: &[&str];
 
     /// Checks the rules that span several keys.
     fn check(&self, place: &Place) -> Result<(), Mistake>;
@@ -21,8 +23,8 @@ pub trait Settings: DeserializeOwned + JsonSchema {
     /// What it asks, of the resource as the config names it. Equal names mean one resource.
     fn claim(&self, place: &Place) -> Option<Claim>;
 
-    /// Drops the desired settings, and keeps what identifies the resource.
-    fn find_only(&mut self);
+    /// Called under `wait`, for a kind that would write even without its desired keys.
+    fn find_only(&mut self) {}
 }
 
 /// A broken rule, and the dotted key whose line shows it best.
@@ -53,6 +55,7 @@ pub fn require_consistent(demand: &Demand, key: &'static str) -> Result<(), Mist
 /// One section of the file.
 pub struct Section {
     pub name: &'static str,
+    pub desired: &'static [&'static str],
     pub read: fn(&Node, &Place) -> Result<Spec, ConfigError>,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
 }
@@ -93,6 +96,7 @@ macro_rules! kinds {
 
         pub const SECTIONS: &[Section] = &[$(Section {
             name: <$settings>::SECTION,
+            desired: <$settings>::DESIRED,
             read: |node, place| Ok(Spec::$variant(Box::new(read(node, place)?))),
             schema: schema::section::<$settings>,
         }),+];

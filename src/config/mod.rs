@@ -63,19 +63,26 @@ struct Waits {
     permission_grace: Option<Period>,
 }
 
-/// The flags that override variables.
+/// What the command line says.
 #[derive(Default)]
 pub struct Flags {
     pub config: Option<PathBuf>,
     pub timeout: Option<String>,
     pub only: Option<String>,
+    /// Set by `wait` and `external`.
+    pub find_only: bool,
 }
 
 impl Config {
     pub fn load(flags: &Flags, env: &Env) -> Result<Self, ConfigError> {
         let controls = Controls::read(env);
         let mut root = read_source(flags, &controls, env)?;
-        root.entries()?;
+        let mut keys = std::collections::HashSet::new();
+        if let Some((key, node)) =
+            root.entries()?.iter().find(|(key, _)| !keys.insert(key.to_lowercase()))
+        {
+            return Err(node.error(format!("duplicate key `{key}`; keep one")));
+        }
         variables::overlay(&mut root, env)?;
         if let Some(timeout) = &flags.timeout {
             root.set("timeout", Node::of_variable("--timeout", timeout));
@@ -95,13 +102,10 @@ impl Config {
             scope.project = variables::read(env, name)?;
         }
         let only = flags.only.as_deref().or(controls.only.as_deref());
-        Ok(Self { timing, targets: targets::read(&sections, only, &scope, &mut expander)? })
-    }
-
-    pub fn find_only(&mut self) {
-        for target in &mut self.targets {
-            each_kind!(&mut target.spec, settings => settings.find_only());
-        }
+        Ok(Self {
+            timing,
+            targets: targets::read(&sections, only, flags.find_only, &scope, &mut expander)?,
+        })
     }
 }
 

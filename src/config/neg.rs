@@ -28,6 +28,7 @@ pub struct NegSettings {
 impl Settings for NegSettings {
     const KIND: &str = "neg";
     const SECTION: &str = "negs";
+    const DESIRED: &[&str] = &[];
 
     fn check(&self, place: &Place) -> Result<(), Mistake> {
         self.discovery.check(place)
@@ -40,6 +41,4 @@ impl Settings for NegSettings {
     fn claim(&self, _: &Place) -> Option<Claim> {
         None
     }
-
-    fn find_only(&mut self) {}
 }

@@ -17,7 +17,15 @@ pub struct NodeTagsSettings {
     /// Tags to remove.
     pub remove: Vec<Tag>,
     /// The node pools to change. Default: all, Autopilot and auto-provisioned ones included.
+    #[serde(deserialize_with = "even_if_empty")]
     pub pools: Option<Vec<Name>>,
+}
+
+/// An unset variable must not widen the target to all pools.
+fn even_if_empty<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<Name>>, D::Error> {
+    Vec::deserialize(deserializer).map(Some)
 }
 
 impl NodeTagsSettings {
@@ -38,6 +46,7 @@ impl NodeTagsSettings {
 impl Settings for NodeTagsSettings {
     const KIND: &str = "node_tags";
     const SECTION: &str = "node_tags";
+    const DESIRED: &[&str] = &["add", "remove"];
 
     fn check(&self, place: &Place) -> Result<(), Mistake> {
         require_cluster(place, "", "a node_tags target")?;
@@ -59,10 +68,5 @@ impl Settings for NodeTagsSettings {
             resource: format!("the node tags of {}", place.cluster.as_ref()?),
             demand: self.demand(),
         })
-    }
-
-    fn find_only(&mut self) {
-        self.add.clear();
-        self.remove.clear();
     }
 }

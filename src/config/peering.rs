@@ -62,6 +62,7 @@ impl PeeringSettings {
 impl Settings for PeeringSettings {
     const KIND: &str = "peering";
     const SECTION: &str = "peerings";
+    const DESIRED: &[&str] = &Self::FLAGS;
 
     fn check(&self, place: &Place) -> Result<(), Mistake> {
         match (&self.name, &self.network) {
@@ -90,14 +91,5 @@ impl Settings for PeeringSettings {
             (None, _) => format!("the peering of {}", place.cluster.as_ref()?),
         };
         Some(Claim { resource, demand: self.demand() })
-    }
-
-    fn find_only(&mut self) {
-        *self = Self {
-            name: self.name.take(),
-            network: self.network.take(),
-            required: self.required,
-            ..Self::default()
-        };
     }
 }

@@ -24,12 +24,22 @@ impl Scope {
 
     /// Takes from `outer` what this level leaves out. A cluster's path also gives a project.
     pub fn within(self, outer: &Scope) -> Result<Scope, String> {
-        let path = self.cluster.as_ref().and_then(|cluster| cluster.home.as_ref());
-        if let (Some((_, in_path)), Some(location)) = (path, &self.location)
+        let home = |scope: &Scope| scope.cluster.as_ref().and_then(|cluster| cluster.home.clone());
+        let path = home(&self);
+        let inherited = home(outer).filter(|_| self.cluster.is_none());
+        if let (Some((_, in_path)), Some(location)) =
+            (path.as_ref().or(inherited.as_ref()), &self.location)
             && in_path != location
         {
             return Err(format!(
                 "the cluster's path says {in_path} but `location` says {location}; remove one"
+            ));
+        }
+        if let (Some((in_path, _)), Some(project)) = (&inherited, &self.project)
+            && in_path != project
+        {
+            return Err(format!(
+                "the top-level cluster is in project {in_path}, not {project}; give this target its own `cluster`"
             ));
         }
         Ok(Scope {

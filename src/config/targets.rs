@@ -41,6 +41,7 @@ pub fn take_scope(node: &mut Node, outer: &Scope) -> Result<Scope, ConfigError> 
 pub fn read(
     sections: &Node,
     only: Option<&str>,
+    find_only: bool,
     outer: &Scope,
     expander: &mut Expander,
 ) -> Result<Vec<TargetConfig>, ConfigError> {
@@ -49,10 +50,16 @@ pub fn read(
     let mut claims = Claims::default();
     for Unread { id, section, node } in choose(gather(sections)?, only)? {
         let mut node = node.clone();
+        if find_only {
+            node.take(section.desired);
+        }
         expander.expand(&mut node)?;
         let scope = take_scope(&mut node, outer)?;
         let place = scope.offline_place();
-        let target = TargetConfig { spec: (section.read)(&node, &place)?, id, scope };
+        let mut target = TargetConfig { spec: (section.read)(&node, &place)?, id, scope };
+        if find_only {
+            each_kind!(&mut target.spec, settings => settings.find_only());
+        }
         for key in target.output_keys().iter().map(|suffix| target.id.key(suffix)) {
             if let Some(other) = key_owners.insert(key.clone(), target.id.clone()) {
                 return Err(node.error(format!(

@@ -71,6 +71,9 @@ impl<'a> Reader<'a> {
                 })
                 .collect(),
             Value::Map(_) => vec![self.node.clone()],
+            Value::Text(text) if split_list(text).next().is_none() => {
+                return Err(self.node.error("the list is blank; for an empty one, write []"));
+            }
             _ => split(self.node, self.text()?),
         })
     }
@@ -114,9 +117,13 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        // `${VAR:-}` is how a config says "absent unless set".
+        let is_unset = |node: &Node| matches!(&node.value, Value::Expanded(text) if split_list(text).next().is_none());
         match &self.node.value {
-            // `${VAR:-}` is how a config says "absent unless set".
-            Value::Expanded(text) if text.trim().is_empty() => visitor.visit_none(),
+            Value::List(items) if !items.is_empty() && items.iter().all(is_unset) => {
+                visitor.visit_none()
+            }
+            _ if is_unset(self.node) => visitor.visit_none(),
             _ => self.here(visitor.visit_some(self)),
         }
     }

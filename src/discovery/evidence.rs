@@ -116,11 +116,12 @@ impl Evidence<'_> {
     pub fn whose(&self, candidate: &Candidate) -> Whose {
         match (&candidate.maker, &self.cluster_uid) {
             _ if !self.needs_proof() => return Whose::Ours,
-            (Maker::Cluster(uid), Some(ours)) if uid == ours => return Whose::Ours,
-            (Maker::Cluster(_), Some(_)) => return Whose::Theirs("its cluster-uid is different"),
-            _ if self.predates_cluster(&candidate.group) => {
+            // This comes before `cluster_uid`, which a config may keep from a deleted cluster.
+            _ if self.is_leftover(candidate) => {
                 return Whose::Theirs("it is older than the cluster");
             }
+            (Maker::Cluster(uid), Some(ours)) if uid == ours => return Whose::Ours,
+            (Maker::Cluster(_), Some(_)) => return Whose::Theirs("its cluster-uid is different"),
             _ => {}
         }
         match self.sightings.get(&candidate.maker) {
@@ -137,21 +138,28 @@ impl Evidence<'_> {
         }
     }
 
-    pub fn predates_cluster(&self, group: &Link) -> bool {
+    /// A controller's NEG cannot be older than its cluster. One that a user made and it adopted can.
+    pub fn is_leftover(&self, Candidate { group, maker, .. }: &Candidate) -> bool {
         let born = self
             .cluster
             .as_ref()
             .and_then(|cluster| cluster.create_time.parse::<jiff::Timestamp>().ok());
-        born.zip(self.negs.get(group).and_then(|neg| neg.created))
-            .is_some_and(|(born, created)| created < born)
+        !matches!(maker, Maker::Named(_))
+            && born
+                .zip(self.negs.get(group).and_then(|neg| neg.created))
+                .is_some_and(|(born, created)| created < born)
     }
 
     /// A manifest copied from another cluster carries that cluster's status, naming NEGs that are
-    /// older than the copy. So the status counts only for NEGs made after the Service.
+    /// older than the copy. So the status counts only for NEGs made after the Service, and only
+    /// under generated names: two clusters can choose the same custom one.
     fn neg_status_vouches_for(&self, maker: &Maker) -> bool {
         let Some(service) = self.service() else { return false };
         let is_listed = |candidate: &Candidate| {
-            service.neg_status.values().any(|name| name == candidate.group.name())
+            service.neg_status.iter().any(|(port, name)| {
+                name == candidate.group.name()
+                    && labels::generated_name(name, self.query.service, Some(*port)).is_some()
+            })
         };
         let listed: Vec<_> = self
             .candidates()

@@ -189,10 +189,8 @@ async fn sight_candidates(
         (_, proven) => evidence.cluster_uid = evidence.cluster_uid.take().or(proven),
     }
     let mut samples: BTreeMap<Maker, Vec<Link>> = BTreeMap::new();
-    for candidate in evidence
-        .candidates()
-        .into_iter()
-        .filter(|candidate| !evidence.predates_cluster(&candidate.group))
+    for candidate in
+        evidence.candidates().into_iter().filter(|candidate| !evidence.is_leftover(candidate))
     {
         match &candidate.maker {
             Maker::Cluster(_) if evidence.cluster_uid.is_some() => {}
@@ -203,7 +201,7 @@ async fn sight_candidates(
         }
     }
     let sighted = samples.into_iter().map(async |(maker, groups)| {
-        api::Result::Ok((maker, sight(cloud, cluster, &groups).await?))
+        sight(cloud, cluster, &maker, &groups).await.map(|sighting| (maker, sighting))
     });
     evidence.sightings = try_join_all(sighted).await?.into_iter().collect();
     let on_nodes =
@@ -231,7 +229,12 @@ fn sample(cluster: &Cluster, negs: &Negs, uid: &str) -> Vec<Link> {
         .collect()
 }
 
-async fn sight(cloud: &Cloud, cluster: &Cluster, groups: &[Link]) -> api::Result<Sighting> {
+async fn sight(
+    cloud: &Cloud,
+    cluster: &Cluster,
+    maker: &Maker,
+    groups: &[Link],
+) -> api::Result<Sighting> {
     let one = async |group: &Link| {
         let read =
             async { Ok(optional(cloud.api.machines(group).await)?.unwrap_or_default().into()) };
@@ -240,10 +243,10 @@ async fn sight(cloud: &Cloud, cluster: &Cluster, groups: &[Link]) -> api::Result
         api::Result::Ok(nodes::sight(cluster, group, &machines))
     };
     let seen = try_join_all(groups.iter().map(one)).await?;
-    // Instance groups of one name can be different clusters' in different zones.
+    // Groups of one name can be different clusters' in different zones.
     let split = seen.contains(&Sighting::OnNodes)
         && seen.iter().any(|one| matches!(one, Sighting::Elsewhere | Sighting::Mixed));
-    Ok(if split && !groups.iter().all(Link::is_neg) {
+    Ok(if split && !matches!(maker, Maker::Cluster(_)) {
         Sighting::Mixed
     } else {
         seen.into_iter().max().unwrap_or(Sighting::Empty)

@@ -35,6 +35,7 @@ struct Row {
     keys: &'static [&'static str],
     outputs: Outputs,
     last_seen: Option<String>,
+    last_tried: Option<String>,
     /// A write that may have been made, and has not been read back.
     unconfirmed: Option<Diff>,
     made: Vec<Diff>,
@@ -51,6 +52,7 @@ impl Board {
             keys: target.output_keys(),
             outputs: Vec::new(),
             last_seen: None,
+            last_tried: None,
             unconfirmed: None,
             made: Vec::new(),
             ending: None,
@@ -89,27 +91,29 @@ impl Board {
         });
     }
 
-    pub fn writing(&self, index: usize, diff: Diff) {
+    /// Returns the write that was unconfirmed until now.
+    pub fn writing(&self, index: usize, diff: Diff) -> Option<Diff> {
         self.row(index, |row| {
-            info!("{}: changing {}", row.id, one_line(&describe(&diff)));
-            row.unconfirmed = Some(diff);
-        });
+            let description = one_line(&describe(&diff));
+            // A write that is refused as busy is tried many times.
+            if row.last_tried.as_ref() != Some(&description) {
+                info!("{}: changing {description}", row.id);
+                row.last_tried = Some(description);
+            }
+            row.unconfirmed.replace(diff)
+        })
     }
 
-    pub fn not_written(&self, index: usize) {
-        self.row(index, |row| row.unconfirmed = None);
+    pub fn set_unconfirmed(&self, index: usize, diff: Option<Diff>) {
+        self.row(index, |row| row.unconfirmed = diff);
     }
 
     /// A write counts as made once a read no longer calls for it.
     pub fn read_back(&self, index: usize, still_due: &[&Diff]) {
-        self.row(index, |row| {
-            let diff = row.unconfirmed.take();
-            row.made.extend(diff.filter(|diff| {
-                !still_due
-                    .iter()
-                    .any(|due| due.resource == diff.resource && due.before == diff.before)
-            }));
-        });
+        let is_due = |diff: &Diff| {
+            still_due.iter().any(|due| due.resource == diff.resource && due.before == diff.before)
+        };
+        self.row(index, |row| row.made.extend(row.unconfirmed.take_if(|diff| !is_due(diff))));
     }
 
     /// A failure stands: a target can be failed by a rival, before or after its own ending.
@@ -231,4 +235,38 @@ fn describe(diff: &Diff) -> String {
 
 fn describe_all(diffs: &[Diff]) -> String {
     join(diffs.iter().map(describe), "; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+    use super::*;
+
+    struct Times(Arc<Mutex<Vec<Instant>>>);
+
+    impl<S: tracing::Subscriber> Layer<S> for Times {
+        fn on_event(&self, _: &tracing::Event<'_>, _: Context<'_, S>) {
+            self.0.lock().unwrap().push(Instant::now());
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_heartbeat_comes_every_30_seconds() {
+        let (start, times) = (Instant::now(), Arc::default());
+        let _log = tracing::subscriber::set_default(
+            tracing_subscriber::registry().with(Times(Arc::clone(&times))),
+        );
+        let _ = tokio::time::timeout(
+            Duration::from_secs(100),
+            Board::new(&[]).show_progress(Duration::from_secs(540)),
+        )
+        .await;
+        assert_eq!(
+            Vec::from_iter(times.lock().unwrap().iter().map(|time| (*time - start).as_secs())),
+            [30, 60, 90]
+        );
+    }
 }

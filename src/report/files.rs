@@ -62,14 +62,13 @@ pub fn replace(dir: &Path, name: &str, text: &str) -> Result<(), WriteError> {
             .tempfile_in(dir)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        // Closed before the rename: a bucket mount uploads on close.
-        file.into_temp_path().persist(&path)?;
-        // Rust drops a failed close in silence, so the proof is to read it back.
-        if std::fs::read(&path)? == text.as_bytes() {
-            Ok(())
-        } else {
-            Err(io::Error::other("it reads back differently"))
+        // A bucket mount uploads on close, and Rust drops a failed close in silence, so it is read
+        // back. That comes before the rename, after which a parallel step may have replaced it.
+        let closed = file.into_temp_path();
+        if std::fs::read(&closed)? != text.as_bytes() {
+            return Err(io::Error::other("it reads back differently"));
         }
+        Ok(closed.persist(&path)?)
     };
     attempt().map_err(|cause| WriteError { path: path.clone(), cause })
 }

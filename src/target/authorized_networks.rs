@@ -77,8 +77,11 @@ impl Target for AuthorizedNetworksSettings {
                 Decision::done(format!("authorized networks are off on cluster {}", cluster.name))
             }
         };
+        let Some(now) = *now else { return done() };
         // A read-back is judged at the time of its write, or a slow operation would call for a renewal.
-        let Some(now) = written.map(|write| write.decided_at).or(*now) else { return done() };
+        let landed = written
+            .filter(|write| self.edit(&stored.cidr_blocks, write.decided_at) == stored.cidr_blocks);
+        let now = landed.map_or(now, |write| write.decided_at);
         let networks = match self.enabled.unwrap_or(stored.enabled) {
             true => AuthorizedNetworks {
                 enabled: true,

@@ -18,6 +18,9 @@ use crate::text::{join, list};
 /// A VM takes 64 tags, and GKE gives each node one of its own.
 const MOST_TAGS: usize = 63;
 
+/// An upgrade that has run for longer is a real one. It can take hours, and holds up only a change.
+const LONGEST_TAG_UPDATE: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
+
 pub struct Write {
     cluster: Rc<Cluster>,
     /// `None`: the cluster's auto-config.
@@ -42,10 +45,10 @@ impl Target for NodeTagsSettings {
         if self.is_read_only() {
             return Ok(cluster.clone());
         }
-        // GKE reports a pool's tag update as an upgrade, so the two cannot be told apart.
+        // GKE reports a pool's tag update as an upgrade, so only age tells them apart.
         let matters = |operation: &OperationState| match operation.operation_type.as_str() {
             "UPDATE_CLUSTER" => true,
-            "UPGRADE_NODES" => {
+            "UPGRADE_NODES" if !operation.is_older_than(LONGEST_TAG_UPDATE) => {
                 operation.target_link.get("nodePools").is_none_or(|pool| self.covers(pool))
             }
             _ => false,
@@ -83,7 +86,7 @@ impl Target for NodeTagsSettings {
         }
         let lagging = managed.iter().find(|pool| pool.tags().iter().any(|tag| self.removes(tag)));
         Decision::of_changes(changes).unwrap_or_else(|| match lagging {
-            Some(pool) => Decision::Wait(format!("auto-provisioned node pool {} still has a tag that the auto-config no longer gives", pool.name)),
+            Some(pool) => Decision::Wait(format!("auto-provisioned node pool {} has a tag to remove that the auto-config does not give; if it was set on the pool itself, remove it there", pool.name)),
             None => Decision::done(format!("node pools of cluster {}: {}", cluster.name, list(self.names(cluster)))),
         })
     }

@@ -236,7 +236,15 @@ impl PeeringSettings {
     }
 
     fn explain_absence(&self, Observed { found, network }: &Observed) -> String {
-        let Some(network) = network else { return format!("no network {}", found.network) };
+        let Some(network) = network else {
+            let is_bare = self.name.is_some()
+                && self.network.as_ref().is_some_and(|given| given.project.is_none());
+            return format!(
+                "no network {}{}",
+                found.network,
+                if is_bare { "; under Shared VPC, give its whole path" } else { "" }
+            );
+        };
         let name = self
             .name
             .as_deref()

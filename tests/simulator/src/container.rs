@@ -274,7 +274,7 @@ impl World {
             format!("{}/operations/{name}", target.split("/clusters/").next().unwrap_or_default());
         let [target_link, self_link] = [target, &path]
             .map(|path| format!("https://container.googleapis.com/v1/{}", self.numbered(path)));
-        let operation = json!({"name": name, "operationType": kind, "status": "RUNNING", "targetLink": target_link, "selfLink": self_link});
+        let operation = json!({"name": name, "operationType": kind, "status": "RUNNING", "startTime": self.now().to_string(), "targetLink": target_link, "selfLink": self_link});
         self.operations.insert(path.clone(), operation.clone());
         self.operate(effect, move |world, failure| {
             let old_style = world.quirks.status_message_only;

@@ -1,0 +1,162 @@
+use std::collections::BTreeSet;
+
+use serde_json::json;
+use simulator::{Authority, Cluster};
+
+use crate::support::*;
+
+type Grants = BTreeSet<(String, String)>;
+
+fn printed(latch: &Latch, command: &str) -> Grants {
+    let text = latch.clone().args(&format!("permissions --for {command}")).exits(0).stdout;
+    let of_role = |role: &str| {
+        let project = role
+            .split_whitespace()
+            .skip_while(|word| *word != "--project")
+            .nth(1)
+            .unwrap()
+            .to_owned();
+        let file: serde_json::Value = serde_saphyr::from_str(role).unwrap();
+        Vec::from_iter(
+            file["includedPermissions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|name| (project.clone(), name.as_str().unwrap().to_owned())),
+        )
+    };
+    text.split("---\n").flat_map(of_role).collect()
+}
+
+/// A Service without Pods, which only Kubernetes can prove.
+fn drain_and_open(scene: &Scene) {
+    let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
+    let negs = scene.world().add_negs(&scene.prod, "shop/web", 80);
+    scene.world().drain(&negs);
+    let mut world = scene.world();
+    world.add_service(&scene.prod, "shop/web", None);
+    world.add_object(
+        &scene.prod,
+        "ingresses",
+        "shop/lb",
+        json!({"ingress.kubernetes.io/backends": json!({&backend.name: "HEALTHY"}).to_string()}),
+        json!({}),
+    );
+    world.add_object(
+        &scene.prod,
+        "gateways",
+        "shop/lb",
+        json!({"networking.gke.io/backend-services": backend.path}),
+        json!({}),
+    );
+}
+
+/// Each role is enough in every scene, and each of its permissions is needed in one.
+fn assert_smallest(config: &str, scenes: &[fn(&Scene)]) {
+    for (command, location) in
+        [("apply", ""), ("apply", "europe-west1"), ("plan", ""), ("wait", "europe-west1")]
+    {
+        let (mut role, mut used) = (Grants::new(), Grants::new());
+        for prepare in scenes {
+            let scene = Scene::new();
+            prepare(&scene);
+            let public = Authority::generate();
+            let port = scene.simulator.serve_kubernetes(&scene.prod, &public);
+            let latch = scene.latch(config).envs([
+                ("LATCH_LOCATION", location),
+                ("SSL_CERT_FILE", &scene.write("roots.pem", &public.pem)),
+            ]);
+            role = printed(&latch, command);
+            // The first scene goes by the DNS endpoint, the others by address.
+            if used.is_empty() {
+                let open =
+                    json!({"endpoint": format!("localhost:{port}"), "allowExternalTraffic": true});
+                scene.world().cluster(&scene.prod)["controlPlaneEndpointsConfig"]["dnsEndpointConfig"] =
+                    open;
+            }
+            scene.simulator.open_control_plane(&scene.prod);
+            scene.world().granted = Some(role.clone());
+            let run = latch.args(command).spawn().finish();
+            assert!(run.code == 0 || (command == "plan" && run.code == 4), "{}", run.stderr);
+            used.append(&mut scene.world().checked);
+        }
+        assert_eq!(role, used, "for {command} of {config}");
+    }
+}
+
+#[test]
+fn peerings() {
+    assert_smallest(EXPORT, &[|_| ()]);
+    const HOST: &str = "projects/shop-net/global/networks/shared";
+    let shared = |scene: &Scene| {
+        scene.world().add_cluster(&Cluster { network: HOST.into(), ..scene.prod.clone() })
+    };
+    assert_smallest(
+        &format!("peerings: {{own: {{network: {HOST}, export_custom_routes: true}}}}"),
+        &[shared],
+    );
+}
+
+#[test]
+fn backends() {
+    let regional = |scene: &Scene| {
+        drop(scene.world().add_gateway(&scene.prod, "shop/web", 80, Some("europe-west1")))
+    };
+    let node_port = |scene: &Scene| {
+        drop(scene.world().add_node_port_ingress(&scene.prod, "shop/web", "80", 30080))
+    };
+    assert_smallest(GRANT, &[drain_and_open, drain_and_open, regional, node_port]);
+    assert_smallest(&grant_with("discovery: compute"), &[regional, node_port]);
+    let named = |scene: &Scene| drop(scene.world().add_backend("shop", None, "known", &[]));
+    assert_smallest(
+        "backends: {b: {name: known, region: global, iap: {members: user:ana@example.com}}}",
+        &[named],
+    );
+}
+
+#[test]
+fn an_ingress_and_a_gateway_each_add_one_permission() {
+    for (key, permission) in
+        [("ingress", "container.ingresses.get"), ("gateway", "container.thirdPartyObjects.get")]
+    {
+        let scene = Scene::new();
+        drain_and_open(&scene);
+        scene.simulator.open_control_plane(&scene.prod);
+        let latch = scene.latch(&grant_with(&format!("{key}: shop/lb")));
+        let (role, added) = (printed(&latch, "apply"), ("shop".to_owned(), permission.to_owned()));
+        assert_eq!(
+            Vec::from_iter(role.difference(&printed(&scene.latch(GRANT), "apply"))),
+            [&added]
+        );
+        scene.world().granted = Some(role);
+        latch.converges();
+        assert!(scene.world().checked.contains(&added));
+    }
+}
+
+#[test]
+fn negs() {
+    let with_pods = |scene: &Scene| drop(scene.world().add_negs(&scene.prod, "shop/web", 80));
+    assert_smallest("negs: {n: {service: shop/web}}", &[drain_and_open, drain_and_open, with_pods]);
+}
+
+#[test]
+fn cluster_settings() {
+    assert_smallest("authorized_networks: {a: {enabled: true}}", &[|_| ()]);
+    assert_smallest("node_tags: {t: {add: a}}", &[|_| ()]);
+}
+
+#[test]
+fn each_project_gets_a_file() {
+    let scene = Scene::empty();
+    let config = "peerings: {own: {}, pool: {name: a, network: projects/build/global/networks/n, export_custom_routes: true}}";
+    let run = scene.latch(config).args("permissions --output-dir roles").exits(0);
+    insta::assert_snapshot!(run.stdout);
+    assert_eq!(
+        run.stdout,
+        ["build", "shop"]
+            .map(|project| scene.read(&format!("roles/latch-role-{project}.yaml")))
+            .join("---\n")
+    );
+    assert!(scene.world().log.is_empty());
+}

@@ -1,0 +1,226 @@
+//! Whose is it?
+
+use simulator::{Backend, Cluster, World};
+
+use crate::support::*;
+
+#[test]
+fn a_leftover_of_a_deleted_namesake_is_never_granted_on() {
+    let scene = Scene::new();
+    let deleted = scene.prod.another("deleted");
+    scene.world().add_ingress(&deleted, "shop/web", 80);
+    let negs = scene.world().add_negs(&deleted, "shop/web", 80);
+    scene.world().drain(&negs);
+    insta::assert_snapshot!(
+        scene.latch(&grant_with("discovery: compute")).is_pending().message("web")
+    );
+    scene.world().edit_negs(&negs, "creationTimestamp", "2020-01-01T00:00:00.000-08:00".into());
+    let backend = scene.latch(GRANT).converges_after("older than the cluster", |world| {
+        world.add_ingress(&scene.prod, "shop/web", 80)
+    });
+    scene.assert_granted_only(&[&backend]);
+}
+
+#[test]
+fn a_neg_without_pods_is_proven_by_another_of_its_cluster() {
+    for instances_as_urls in [false, true] {
+        let (scene, backend) = Scene::with_web();
+        scene.world().quirks.instances_as_urls = instances_as_urls;
+        let negs = scene.world().add_negs(&scene.prod, "shop/web", 80);
+        scene.world().drain(&negs);
+        scene.latch(GRANT).converges_after("not proven", |world| {
+            assert!(world.writes().is_empty());
+            world.add_negs(&scene.prod, "other/app", 80);
+        });
+        scene.assert_granted_only(&[&backend]);
+    }
+}
+
+#[test]
+fn a_cluster_uid_is_proof() {
+    let (scene, backend) = Scene::with_web();
+    let staging = scene.add_staging();
+    scene.world().add_ingress(&staging, "shop/web", 80);
+    scene.world().machines.clear();
+    scene
+        .latch(&grant_with(&format!("cluster_uid: {}", scene.prod.uid.to_uppercase())))
+        .without("LATCH_CLUSTER")
+        .converges();
+    scene.assert_granted_only(&[&backend]);
+}
+
+#[test]
+fn without_a_cluster_a_lone_candidate_is_found_and_two_are_ambiguous() {
+    let (scene, backend) = Scene::with_web();
+    let latch = scene
+        .latch("backends: {web: {service: shop/web, match: all}}\nnegs: {neg: {service: shop/web}}")
+        .without("LATCH_CLUSTER");
+    assert_eq!(latch.exits(0).output("web_id"), backend.id);
+    let staging = scene.add_staging();
+    scene.world().add_negs(&staging, "shop/web", 80);
+    let run = latch.exits(1).says("more than one cluster").says(&staging.uid);
+    assert_eq!([run.outcome("web"), run.outcome("neg")], ["failed"; 2]);
+}
+
+#[test]
+fn a_shared_backend_is_refused_unless_allowed() {
+    type Other = fn(&mut World, &Cluster) -> Vec<String>;
+    let others: [Other; 4] = [
+        |world, prod| world.add_negs(&prod.another("twin"), "shop/web", 80).paths,
+        |world, prod| world.add_negs(prod, "shop/admin", 80).paths,
+        |world, _| world.add_negs(&Cluster::new("elsewhere", "prod"), "shop/web", 80).paths,
+        |_, _| vec!["projects/shop/regions/europe-west1/networkEndpointGroups/cloud-run".into()],
+    ];
+    for other in others {
+        let scene = Scene::new();
+        let ours = scene.world().add_negs(&scene.prod, "shop/web", 80).paths;
+        let theirs = other(&mut scene.world(), &scene.prod);
+        let backend = scene.world().add_backend("shop", None, "both", &[ours, theirs].concat());
+        scene.latch(GRANT).exits(1).says("allow_shared");
+        scene
+            .latch(&GRANT.replace("service: shop/web, port: 80", "name: both"))
+            .exits(1)
+            .says("allow_shared");
+        scene.latch(GRANT).args("wait").exits(0);
+        scene.assert_writes(0);
+        scene.latch(&grant_with("allow_shared: true")).converges();
+        scene.assert_granted_only(&[&backend]);
+    }
+}
+
+#[test]
+fn a_backend_that_is_repointed_after_the_listing_is_left_alone() {
+    let (scene, backend) = Scene::with_web();
+    let admin = scene.world().add_negs(&scene.prod, "shop/admin", 80);
+    scene.world().before(1, "global/backendServices/", move |world| {
+        world.link_groups(&backend, &admin.paths)
+    });
+    scene.latch(GRANT).spawn().wait_for("no backend service uses");
+    scene.assert_writes(0);
+}
+
+#[test]
+fn a_backend_that_is_recreated_after_the_write_is_granted_again() {
+    let (scene, old) = Scene::with_web();
+    let prod = scene.prod.clone();
+    scene.world().before(2, "global/backendServices/", move |world| {
+        drop(world.add_ingress(&prod, "shop/web", 80))
+    });
+    let run = scene.latch(GRANT).converges();
+    let new = Backend { id: run.output("web_id").to_owned(), ..old.clone() };
+    assert_ne!(new.id, old.id);
+    assert_eq!(scene.world().backend(&new)["id"], new.id);
+    scene.assert_granted_only(&[&old, &new]);
+}
+
+#[test]
+fn in_random_projects_only_the_named_clusters_service_is_granted_on() {
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let scene = Scene::empty();
+        let prod = scene.prod.clone();
+        let mut arrivals: Vec<Box<dyn FnOnce(&mut World) + Send>> = Vec::new();
+        let rivals = [
+            (Cluster::new("shop", "staging"), true),
+            (Cluster::new("shop", "prod-nodes"), true),
+            (Cluster { location: "us-east1".into(), ..prod.another("us") }, true),
+            (prod.another("deleted"), false),
+        ];
+        let mut add = |random: &mut fastrand::Rng,
+                       cluster: &Cluster,
+                       service: &'static str,
+                       port: u16,
+                       drained: bool| {
+            let (cluster, kind) = (cluster.clone(), random.u8(0..4));
+            arrivals.push(Box::new(move |world| {
+                let backend = match kind {
+                    0 => world.add_ingress(&cluster, service, port),
+                    1 => world.add_gateway(&cluster, service, port, Some(&cluster.location)),
+                    2 => world.add_node_port_ingress(
+                        &cluster,
+                        service,
+                        &port.to_string(),
+                        30000 + port + service.len() as u16 * 100,
+                    ),
+                    _ => {
+                        let negs = world.add_negs(&cluster, service, port);
+                        world.edit_negs(&negs, "description", "".into());
+                        world.add_backend("shop", None, &negs.name, &negs.paths)
+                    }
+                };
+                world.backend(&backend)["customRequestHeaders"] =
+                    serde_json::json!([format!("{} {service}:{port}", cluster.uid)]);
+                if drained {
+                    let stem = |zone: &String| cluster.node_stem("nodes", zone);
+                    world.machines.values_mut().for_each(|names| {
+                        names.retain(|name| {
+                            !cluster.zones().iter().any(|zone| name.starts_with(&stem(zone)))
+                        })
+                    });
+                }
+            }));
+        };
+        for (cluster, alive) in &rivals {
+            if random.u8(0..4) > 0 {
+                let drained = !alive || random.bool();
+                add(&mut random, cluster, "shop/web", 80, drained);
+            }
+        }
+        for (service, port) in [
+            ("shop/web", 80),
+            ("shop/web", 8080),
+            ("shop/web-80", 80),
+            ("shop-web/web", 80),
+            ("kube-system/default-http-backend", 80),
+        ] {
+            add(&mut random, &prod, service, port, false);
+        }
+        for cluster in rivals
+            .into_iter()
+            .filter(|(_, alive)| *alive)
+            .map(|(cluster, _)| cluster)
+            .chain([prod.clone()])
+        {
+            arrivals.push(Box::new(move |world| world.add_cluster(&cluster)));
+        }
+        random.shuffle(&mut arrivals);
+        scene.world().quirks.page_size = random.bool().then_some(5);
+        scene.world().on_request(move |world, _| {
+            arrivals.pop_if(|_| random.u8(0..3) == 0)?(world);
+            None
+        });
+
+        let run = scene
+            .latch(GRANT)
+            .envs([("LATCH_LOCATION", "europe-west1"), ("LATCH_POLL_INTERVAL", "5ms")])
+            .exits(0);
+        let world = scene.world();
+        let right = world
+            .backends
+            .values()
+            .find(|backend| {
+                backend["customRequestHeaders"][0] == format!("{} shop/web:80", prod.uid)
+            })
+            .unwrap();
+        assert_eq!(
+            Vec::from_iter(world.policies.keys()),
+            [right["id"].as_str().unwrap()],
+            "seed {seed}\n{}",
+            run.stderr
+        );
+        assert_eq!(world.writes().len(), 1, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_cluster_uid_kept_from_a_deleted_cluster_proves_nothing() {
+    let scene = Scene::new();
+    let deleted = scene.prod.another("deleted");
+    scene.world().quirks.clock_offset_seconds = -86_400;
+    scene.world().add_ingress(&deleted, "shop/web", 80);
+    scene
+        .latch(&grant_with(&format!("cluster_uid: {}", deleted.uid)))
+        .is_pending()
+        .says("older than the cluster");
+    scene.assert_writes(0);
+}

@@ -1,0 +1,351 @@
+//! Runs the real binary against the simulator, from an empty environment.
+
+// The scenarios and the end-to-end checks each use a part of this.
+#![allow(dead_code)]
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::MutexGuard;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use simulator::{Backend, Cluster, STATIC_TOKEN, Simulator, World};
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_gke-latch");
+pub const DEV: &str = "group:dev@example.com";
+pub const GRANT: &str =
+    "backends: {web: {service: shop/web, port: 80, iap: {members: [group:dev@example.com]}}}";
+pub const EXPORT: &str = "peerings: {own: {export_custom_routes: true}}";
+pub const MAIN_JOB: [(&str, &str); 6] = [
+    ("LATCH_PROJECT", "shop"),
+    ("LATCH_CLUSTER", "prod"),
+    ("LATCH_EXPORT_CUSTOM_ROUTES", "true"),
+    ("LATCH_SERVICE", "ci/jenkins"),
+    ("LATCH_PORT", "8080"),
+    ("LATCH_IAP_MEMBERS", DEV),
+];
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// `GRANT` with more keys on the target.
+pub fn grant_with(keys: &str) -> String {
+    GRANT.replace("port: 80", &format!("port: 80, {keys}"))
+}
+
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let give_up = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < give_up, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub struct Scene {
+    pub simulator: Simulator,
+    pub prod: Cluster,
+    dir: TempDir,
+}
+
+impl Scene {
+    /// Project `shop`, before cluster `prod` exists.
+    pub fn empty() -> Self {
+        Self {
+            simulator: Simulator::start(),
+            prod: Cluster::new("shop", "prod"),
+            dir: TempDir::new().unwrap(),
+        }
+    }
+
+    pub fn new() -> Self {
+        let scene = Self::empty();
+        scene.world().add_cluster(&scene.prod);
+        scene
+    }
+
+    /// With an Ingress for `shop/web:80`.
+    pub fn with_web() -> (Self, Backend) {
+        let scene = Self::new();
+        let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
+        (scene, backend)
+    }
+
+    /// Ready for `MAIN_JOB`.
+    pub fn with_jenkins() -> (Self, Backend) {
+        let scene = Self::new();
+        let backend = scene.world().add_ingress(&scene.prod, "ci/jenkins", 8080);
+        (scene, backend)
+    }
+
+    pub fn add_staging(&self) -> Cluster {
+        let staging = Cluster::new("shop", "staging");
+        self.world().add_cluster(&staging);
+        staging
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.simulator.world()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+        self.path(name).display().to_string()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// The binary, with no config.
+    pub fn bare(&self) -> Latch<'_> {
+        let latch = Latch {
+            scene: self,
+            program: vec![BINARY.to_owned()],
+            env: self.simulator.environment().into_iter().collect(),
+            stdin: String::new(),
+        };
+        latch.envs([
+            ("CLOUDSDK_AUTH_ACCESS_TOKEN", STATIC_TOKEN),
+            ("LATCH_OUTPUT_DIR", "."),
+            ("LATCH_POLL_INTERVAL", "40ms"),
+            ("LATCH_TIMEOUT", "40s"),
+        ])
+    }
+
+    /// The binary, with this config, for cluster `prod` of project `shop`.
+    pub fn latch(&self, config: &str) -> Latch<'_> {
+        self.bare().envs([
+            ("LATCH_PROJECT", "shop"),
+            ("LATCH_CLUSTER", "prod"),
+            ("LATCH_CONFIG_YAML", config),
+        ])
+    }
+
+    /// These backend services have `DEV` alone, and no other policy was ever written.
+    #[track_caller]
+    pub fn assert_granted_only(&self, backends: &[&Backend]) {
+        let world = self.world();
+        for backend in backends {
+            assert_eq!(world.accessors(backend), [DEV], "on {}", backend.name);
+        }
+        for write in world.requests(":setIamPolicy") {
+            assert!(
+                backends.iter().any(|backend| write.path.contains(&backend.id)),
+                "wrote {}",
+                write.path
+            );
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_main_job_done(&self, backend: &Backend) {
+        self.assert_granted_only(&[backend]);
+        assert_eq!(self.world().own_peering(&self.prod)["exportCustomRoutes"], true);
+    }
+
+    #[track_caller]
+    pub fn assert_writes(&self, count: usize) {
+        let world = self.world();
+        assert_eq!(world.writes().len(), count, "{:#?}", world.writes());
+    }
+}
+
+#[derive(Clone)]
+pub struct Latch<'a> {
+    scene: &'a Scene,
+    program: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    stdin: String,
+}
+
+impl<'a> Latch<'a> {
+    pub fn env(self, name: &str, value: &str) -> Self {
+        self.envs([(name, value)])
+    }
+
+    pub fn envs(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.env.remove(name);
+        self
+    }
+
+    pub fn args(mut self, words: &str) -> Self {
+        self.program.extend(words.split_whitespace().map(str::to_owned));
+        self
+    }
+
+    /// Runs this in the binary's place.
+    pub fn program(self, words: &[&str]) -> Self {
+        Self { program: words.iter().map(|word| word.to_string()).collect(), ..self }
+    }
+
+    pub fn stdin(self, text: &str) -> Self {
+        Self { stdin: text.to_owned(), ..self }
+    }
+
+    pub fn spawn(&self) -> Running<'a> {
+        let streams = TempDir::new().unwrap();
+        fs::write(streams.path().join("in"), &self.stdin).unwrap();
+        let child = Command::new(&self.program[0])
+            .args(&self.program[1..])
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.scene.dir.path())
+            .stdin(File::open(streams.path().join("in")).unwrap())
+            .stdout(File::create(streams.path().join("out")).unwrap())
+            .stderr(File::create(streams.path().join("err")).unwrap())
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot run {}: {error}", self.program[0]));
+        Running { scene: self.scene, child, streams }
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> Run {
+        self.spawn().exits(code)
+    }
+
+    /// One pass, which ends with the target still pending.
+    #[track_caller]
+    pub fn is_pending(&self) -> Run {
+        self.clone().args("--timeout 0").exits(3)
+    }
+
+    /// Succeeds, and then succeeds again without a write.
+    #[track_caller]
+    pub fn converges(&self) -> Run {
+        let run = self.exits(0);
+        self.is_settled();
+        run
+    }
+
+    /// Waits until it logs `text`, lets `event` happen, and then converges.
+    #[track_caller]
+    pub fn converges_after<T>(&self, text: &str, event: impl FnOnce(&mut World) -> T) -> T {
+        let mut running = self.spawn();
+        running.wait_for(text);
+        let result = event(&mut self.scene.world());
+        running.exits(0);
+        self.is_settled();
+        result
+    }
+
+    #[track_caller]
+    pub fn is_settled(&self) {
+        let writes = self.scene.world().writes().len();
+        assert_eq!(self.exits(0).output("changed"), "false");
+        self.scene.assert_writes(writes);
+    }
+}
+
+pub struct Running<'a> {
+    scene: &'a Scene,
+    child: Child,
+    streams: TempDir,
+}
+
+impl Running<'_> {
+    fn stream(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.streams.path().join(name)).unwrap()).into_owned()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) {
+        eventually(text, || self.has_ended() || self.stream("err").contains(text));
+        assert!(
+            self.stream("err").contains(text),
+            "it ended without saying {text:?}:\n{}",
+            self.stream("err")
+        );
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(
+            Command::new("/bin/sh")
+                .args(["-c", &format!("kill -{name} {}", self.child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Run {
+        let code = self.child.wait().unwrap().code().unwrap_or(-1);
+        let files = self.scene.read("latch-outputs.json");
+        let run = Run {
+            code,
+            stdout: self.stream("out"),
+            stderr: self.stream("err"),
+            json: serde_json::from_str(&files).unwrap_or_default(),
+        };
+        for text in [&run.stdout, &run.stderr, &files] {
+            assert!(!text.contains("s3cret") && !text.contains("panicked"), "{text}");
+        }
+        run
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Run {
+        let run = self.finish();
+        assert_eq!(run.code, code, "{}{}", run.stdout, run.stderr);
+        run
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// `latch-outputs.json`.
+    pub json: Value,
+}
+
+impl Run {
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "it did not say {text:?}:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn output(&self, key: &str) -> &str {
+        self.json["outputs"][key]
+            .as_str()
+            .unwrap_or_else(|| panic!("no output {key} in {}", self.json))
+    }
+
+    pub fn outcome(&self, id: &str) -> &str {
+        self.json["targets"][id]["outcome"].as_str().unwrap_or_default()
+    }
+
+    pub fn message(&self, id: &str) -> &str {
+        self.json["targets"][id]["message"].as_str().unwrap_or_default()
+    }
+}
