@@ -24,7 +24,7 @@ fn choose(
         let all = || known.iter().chain(siblings).copied();
         let advice = match nearest(word, all()) {
             Some(name) => format!("did you mean `{name}`?"),
-            None => format!("use one of {}", join(all(), ", ")),
+            None => format!("the choices are {}", join(all(), ", ")),
         };
         ConfigError::new(format!("unknown {what} `{}`; {advice}", shorten(word, 80)))
     })

@@ -68,12 +68,19 @@ fn explain(error: &serde_saphyr::Error, source: Rc<Source>) -> ConfigError {
     let rendered = error.render_with_options(options);
     let cause = rendered.split(" at line ").next().unwrap_or_default();
     let number = error.location().map(|location| location.line() as usize);
+    // The parser blames the line before a tab.
+    let tabbed = source
+        .text
+        .lines()
+        .position(|line| line.trim_start_matches(' ').starts_with('\t'))
+        .filter(|_| cause.contains("tab"));
+    let number = tabbed.map(|index| index + 1).or(number);
     let line = number
         .and_then(|number| source.text.lines().nth(number.checked_sub(1)?))
         .unwrap_or_default();
     let message = if error.budget_breach().is_some() {
         "the YAML nests too deeply or repeats aliases too often; simplify it".to_owned()
-    } else if line.trim_start_matches(' ').starts_with('\t') {
+    } else if tabbed.is_some() {
         "YAML does not allow a tab as indentation; use spaces".to_owned()
     } else if line.contains("${") {
         format!("invalid YAML: {cause}; inside [ ] or {{ }}, put quotes around \"${{VAR}}\"")

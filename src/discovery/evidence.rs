@@ -241,17 +241,13 @@ impl Evidence<'_> {
         let mut unproven = false;
         let mut notes = BTreeSet::new();
         for candidate in others {
-            let (name, maker) = (candidate.group.name(), &candidate.maker);
-            let uid = if matches!(maker, Maker::Cluster(_)) {
-                format!(" ({maker})")
-            } else {
-                String::new()
-            };
+            // Its UID is left out, or it would be pasted into `cluster_uid` unchecked.
+            let name = candidate.group.name();
             match self.whose(candidate) {
                 Whose::Theirs(why) => notes.insert(format!("{name} is another cluster's: {why}")),
                 Whose::Unproven(why) => {
                     unproven = true;
-                    notes.insert(format!("{name}{uid} is not proven to be this cluster's: {why}"))
+                    notes.insert(format!("{name} is not proven to be this cluster's: {why}"))
                 }
                 Whose::Ours => false,
             };

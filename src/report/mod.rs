@@ -26,13 +26,16 @@ impl Diff {
     pub fn lines(&self) -> impl Iterator<Item = (char, &String)> {
         let (before, after): (HashSet<_>, HashSet<_>) =
             (self.before.iter().collect(), self.after.iter().collect());
-        let old = self
-            .before
-            .iter()
-            .map(move |line| (if after.contains(line) { ' ' } else { '-' }, line));
-        old.chain(
-            self.after.iter().filter(move |line| !before.contains(line)).map(|line| ('+', line)),
-        )
+        // A new line goes beside the old one in its place.
+        (0..self.before.len().max(self.after.len())).flat_map(move |index| {
+            let old = self
+                .before
+                .get(index)
+                .map(|line| (if after.contains(line) { ' ' } else { '-' }, line));
+            old.into_iter().chain(
+                self.after.get(index).filter(|line| !before.contains(line)).map(|line| ('+', line)),
+            )
+        })
     }
 
     pub fn summary(&self) -> String {

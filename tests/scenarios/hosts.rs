@@ -14,17 +14,6 @@ fn action(scene: &Scene) -> Latch<'_> {
     scene.latch("").envs(files).env("GITHUB_ACTIONS", "true").args("--github-action")
 }
 
-/// The same arguments and inputs, and the state that the main step saved.
-fn post_step<'a>(scene: &Scene, main: &Latch<'a>) -> Latch<'a> {
-    let state = scene.read("state");
-    main.clone().envs(
-        state
-            .lines()
-            .filter_map(|line| line.split_once('='))
-            .map(|(name, value)| (format!("STATE_{name}"), value)),
-    )
-}
-
 #[test]
 fn an_input_beats_a_variable_and_an_empty_one_is_unset() {
     let (scene, backend) = Scene::with_web();
@@ -89,7 +78,7 @@ fn the_post_step_releases_what_was_authorized_and_nothing_else() {
             .map(|name| scene.read(name))
     };
     let before = outputs();
-    post_step(&scene, &main).exits(0);
+    main.post_step().exits(0);
     assert_eq!(
         Vec::from_iter(scene.world().authorized(&scene.prod).into_keys()),
         ["192.0.2.0/24", "198.51.100.0/24"]
@@ -110,7 +99,7 @@ fn the_post_step_does_nothing_after_a_plan_a_mistake_or_an_opt_out() {
         let main = action(&scene).envs([("INPUT_AUTHORIZE", "203.0.113.7"), (input, value)]);
         main.exits(code);
         let requests = scene.world().log.len();
-        post_step(&scene, &main).exits(0).says("nothing to release");
+        main.post_step().exits(0).says("nothing to release");
         assert_eq!(scene.world().log.len(), requests);
     }
 }

@@ -195,8 +195,25 @@ impl<'a> Latch<'a> {
         Self { program: words.iter().map(|word| word.to_string()).collect(), ..self }
     }
 
+    /// For other programs: a request for any other host ends at the simulator, which refuses it.
+    pub fn fenced(self) -> Self {
+        let proxy = format!("http://{}", self.scene.simulator.address);
+        self.envs([("https_proxy", &*proxy), ("http_proxy", &proxy), ("no_proxy", "127.0.0.1")])
+    }
+
     pub fn stdin(self, text: &str) -> Self {
         Self { stdin: text.to_owned(), ..self }
+    }
+
+    /// The Action's post step: the same arguments and inputs, and the state that this one saved.
+    pub fn post_step(&self) -> Self {
+        let state = self.scene.read(&self.env["GITHUB_STATE"]);
+        self.clone().envs(
+            state
+                .lines()
+                .filter_map(|line| line.split_once('='))
+                .map(|(name, value)| (format!("STATE_{name}"), value)),
+        )
     }
 
     pub fn spawn(&self) -> Running<'a> {

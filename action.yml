@@ -1,0 +1,101 @@
+name: gke-latch
+description: Wait for the resources that GKE creates late, then apply peering, IAP and cluster settings.
+branding:
+  icon: link
+  color: blue
+
+# No input has a default here, since it would beat the job's own LATCH_ variable.
+inputs:
+  command:
+    description: apply (the default), wait, plan, validate or permissions.
+  config:
+    description: "The config file. Default: latch.yaml, unless an input makes a target."
+  config_yaml:
+    description: The config, inline.
+  only:
+    description: Run only the targets with these ids.
+  project:
+    description: The project id or number.
+  cluster:
+    description: The cluster's name, or projects/P/locations/L/clusters/C.
+  location:
+    description: "The cluster's region or zone. Default: looked up."
+  service:
+    description: The Kubernetes Service, as namespace/name. Makes the target `backend`.
+  port:
+    description: The Service's port, by number or name.
+  iap_members:
+    description: IAM members to let through IAP, such as group:developers@example.com.
+  export_custom_routes:
+    description: true or false. Makes the target `peering`, as the next five do.
+  import_custom_routes:
+    description: true or false.
+  export_subnet_routes_with_public_ip:
+    description: true or false.
+  import_subnet_routes_with_public_ip:
+    description: true or false.
+  peering:
+    description: "The peering's name. Default: the cluster's own."
+  network:
+    description: "The peering's network. Default: the cluster's."
+  authorize:
+    description: Addresses to admit to the control plane for an hour. Makes the target `access`.
+  release:
+    description: Addresses to remove, if gke-latch added them with an expiry.
+  post_release:
+    description: "false keeps expiring entries after the job, for jobs that share an address. Default: true."
+  timeout:
+    description: "The deadline for the whole run. Default: 9m."
+  poll_interval:
+    description: "The longest pause between looks. Default: 3s."
+  permission_grace:
+    description: "How long to retry a denial. Default: 0s."
+  propagation_grace:
+    description: "How long to retry a service account or backend that IAP cannot see yet. Default: 2m."
+  request_timeout:
+    description: "The limit for one request. Default: 30s."
+  output_dir:
+    description: "Where the output files go. Default: the workspace."
+  log:
+    description: error, warn, info (the default) or debug.
+  log_format:
+    description: github (the default here), text or json.
+
+# A target in a config has the same outputs under its own id.
+outputs:
+  changed:
+    description: Whether anything was written to the cloud.
+  peering_name:
+    description: The peering's name; empty if the cluster has none.
+  peering_network:
+    description: The network's path.
+  peering_connectivity:
+    description: peering, psc or public.
+  peering_private_endpoint:
+    description: The control plane's private address.
+  peering_dns_endpoint:
+    description: The control plane's DNS name.
+  backend_name:
+    description: The backend service's name.
+  backend_id:
+    description: Its numeric id.
+  backend_region:
+    description: Its region; empty if global.
+  backend_audience:
+    description: The audience of its IAP tokens.
+  backend_iap_enabled:
+    description: Whether IAP is on.
+  backend_neg:
+    description: The NEG's name.
+  backend_security_policy:
+    description: Its Cloud Armor policy, if any.
+  access_enabled:
+    description: Whether authorized networks are on.
+  access_cidrs:
+    description: The authorized ranges, comma-joined.
+
+runs:
+  using: docker
+  image: Dockerfile
+  args: [--github-action]
+  post-entrypoint: /gke-latch

@@ -1,0 +1,62 @@
+//! The Dockerfile's final stage, built and run by buildah.
+
+use std::fs;
+
+use crate::support::*;
+use crate::tools::*;
+
+#[test]
+fn the_image_is_small_and_does_the_main_job() {
+    debian("buildah netavark");
+    let (scene, backend) = Scene::with_jenkins();
+    let storage = scene.path("storage").display().to_string();
+    let buildah = |words: &str| {
+        stdout(&mut as_root(&format!(
+            "buildah --root {storage} --runroot {storage}-run --storage-driver vfs {words}"
+        )))
+    };
+
+    // No registry is used, so a stage with this machine's files stands in for the Rust image.
+    let final_stage = &read("Dockerfile")[read("Dockerfile").find("FROM scratch").unwrap()..];
+    let stand_in = "FROM scratch AS build\nCOPY ca.crt /etc/ssl/certs/ca-certificates.crt\nCOPY gke-latch /build/target/x86_64-unknown-linux-gnu/release/\n";
+    scene.write("context/Dockerfile", format!("{stand_in}{final_stage}"));
+    fs::copy(release_binary(), scene.path("context/gke-latch")).unwrap();
+    fs::copy("/etc/ssl/certs/ca-certificates.crt", scene.path("context/ca.crt")).unwrap();
+    buildah(&format!(
+        "build --isolation chroot --pull-never --tag gke-latch {}",
+        scene.path("context").display()
+    ));
+
+    let archive = scene.path("image.tar");
+    buildah(&format!("push gke-latch oci-archive:{}", archive.display()));
+    let size = fs::metadata(archive).unwrap().len();
+    println!("image: {:.2} MB compressed", size as f64 / 1e6);
+    assert!(size <= 5_000_000);
+    let config: serde_json::Value =
+        serde_json::from_str(&buildah("inspect --type image gke-latch")).unwrap();
+    let config = &config["OCIv1"]["config"];
+    assert_eq!((&config["Entrypoint"][0], config.get("User")), (&"/gke-latch".into(), None));
+
+    let container = buildah("from --pull-never gke-latch");
+    fs::create_dir(scene.path("workspace")).unwrap();
+    let variables = scene
+        .simulator
+        .environment()
+        .into_iter()
+        .chain(MAIN_JOB.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let variables: String = variables
+        .map(|(name, value)| format!("--env {name}={} ", value.replace("127.0.0.1", "localhost")))
+        .collect();
+    let run = format!(
+        "run --isolation chroot --network host --volume {}:/workspace {variables} {} -- /gke-latch",
+        scene.path("workspace").display(),
+        container.trim()
+    );
+    assert!(buildah(&format!("{run} --version")).starts_with("gke-latch "));
+    buildah(&run);
+    scene.assert_main_job_done(&backend);
+    assert!(scene.read("workspace/latch-outputs.env").contains(&backend.id));
+    buildah(&run);
+    scene.assert_writes(2);
+    stdout(&mut as_root(&format!("rm -rf {storage} {storage}-run")));
+}

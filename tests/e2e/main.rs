@@ -1,0 +1,19 @@
+//! The binary beside real programs. Start these with `tests/e2e/run`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod discovery_documents;
+mod gcloud;
+mod tools;
+
+mod checks {
+    mod bench;
+    mod conformance;
+    mod hosts;
+    mod image;
+    mod install;
+    mod kubernetes;
+    mod lint;
+    mod terraform;
+}
