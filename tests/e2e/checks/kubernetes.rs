@@ -34,7 +34,7 @@ impl Kubernetes {
         let server = format!(
             "--etcd-servers {client} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {api} \
              --endpoint-reconciler-type none --tls-cert-file server.pem --tls-private-key-file key.pem --token-auth-file tokens.csv \
-             --authorization-mode RBAC --service-account-key-file key.pem --service-account-signing-key-file key.pem \
+             --authorization-mode RBAC --service-account-key-file server.pem --service-account-signing-key-file key.pem \
              --service-account-issuer https://localhost --service-cluster-ip-range 10.96.0.0/24"
         );
         let processes = [("etcd", etcd), ("kube-apiserver", server)].map(|(name, words)| {
