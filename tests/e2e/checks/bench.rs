@@ -20,21 +20,27 @@ gcloud iap web add-iam-policy-binding --resource-type backend-services --service
 #[derive(Clone, Copy)]
 struct Cost {
     seconds: f64,
+    cpu_seconds: f64,
     mib: f64,
 }
 
-/// Wall time and the peak memory of its largest process.
+/// Wall time, processor time, and the peak memory of its largest process.
 fn measure(scene: &Scene, latch: Latch, program: &[&str], code: i32) -> Cost {
     let latch = latch.without("LATCH_POLL_INTERVAL").env("LATCH_TIMEOUT", "9m");
     let running =
-        latch.program(&[&["/usr/bin/time", "-f", "%M", "-o", "memory"], program].concat());
+        latch.program(&[&["/usr/bin/time", "-f", "%U %S %M", "-o", "usage"], program].concat());
     let start = Instant::now();
     running.exits(code);
     let seconds = start.elapsed().as_secs_f64();
-    Cost {
-        seconds,
-        mib: scene.read("memory").lines().last().unwrap().parse::<f64>().unwrap() / 1024.0,
-    }
+    let usage: Vec<f64> = scene
+        .read("usage")
+        .lines()
+        .last()
+        .unwrap()
+        .split(' ')
+        .map(|number| number.parse().unwrap())
+        .collect();
+    Cost { seconds, cpu_seconds: usage[0] + usage[1], mib: usage[2] / 1024.0 }
 }
 
 fn median(runs: usize, run: impl Fn() -> Cost) -> Cost {
@@ -89,11 +95,12 @@ fn beside_gcloud() {
             ),
             false => measure(&scene, latch, &[binary], 0),
         };
-        scene.assert_main_job_done(&backend);
+        assert_eq!(scene.world().accessors(&backend), [DEV]);
+        assert_eq!(scene.world().own_peering(&scene.prod)["exportCustomRoutes"], true);
         (cost, scene.world().round_trips())
     };
-    let show = |work: &str, Cost { seconds, mib }: Cost, more: String| {
-        println!("{work:46} {seconds:8.3} s {mib:6.1} MiB  {more}")
+    let show = |work: &str, Cost { seconds, cpu_seconds, mib }: Cost, more: String| {
+        println!("{work:46} {seconds:8.3} s {cpu_seconds:6.2} s CPU {mib:6.1} MiB  {more}")
     };
     println!();
     main_job(0, false, true);

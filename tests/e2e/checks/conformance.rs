@@ -41,7 +41,7 @@ fn the_scenarios_traffic_fits_googles_discovery_documents() {
     for (marker, right, wrong) in slips {
         let slipped = exchanges
             .iter()
-            .find(|exchange| exchange.contains(marker))
+            .find(|exchange| exchange.contains(marker) && exchange.contains(right))
             .unwrap()
             .replace(right, wrong);
         assert!(documents.check(&serde_json::from_str(&slipped).unwrap()).is_err(), "{wrong}");

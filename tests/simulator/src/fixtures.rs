@@ -87,7 +87,7 @@ impl World {
         let resource = json!({
             "name": cluster.name, "id": hash(&cluster.controller_id(), 64), "location": cluster.location, "zone": cluster.location,
             "locations": cluster.zones(), "status": "RUNNING", "createTime": (self.now() - Duration::from_secs(600)).strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string(),
-            "currentMasterVersion": "1.33.5-gke.1000", "autopilot": {},
+            "currentMasterVersion": "1.33.5-gke.1000", "currentNodeVersion": "1.33.5-gke.1000", "autopilot": {},
             "network": cluster.network.rsplit('/').next(), "networkConfig": {"network": cluster.network},
             "privateClusterConfig": {"peeringName": cluster.peering, "privateEndpoint": private_endpoint, "masterIpv4CidrBlock": "172.16.0.0/28"},
             "controlPlaneEndpointsConfig": {

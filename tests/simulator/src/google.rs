@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::http::Answer;
 use crate::{Mask, Reply, Request, Shared, World, compute, container, iap, tokens};
 
-const PARAMETERS: [&str; 7] = [
+const PARAMETERS: [&str; 8] = [
     "alt",
     "prettyPrint",
     "fields",
@@ -16,6 +16,7 @@ const PARAMETERS: [&str; 7] = [
     "maxResults",
     "requestId",
     "returnPartialSuccess",
+    "includeAllScopes",
 ];
 
 pub fn answer(shared: &Shared, request: &Request) -> Reply {
