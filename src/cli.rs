@@ -1,73 +1,21 @@
-//! Arguments in, exit code out.
+//! Carries out a command, and picks the exit code.
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
-use serde::Deserialize;
+use clap::ValueEnum;
 use tracing::{error, info, warn};
 
+use crate::arguments::{self, Arguments, Command};
 use crate::config::variables::{self, Controls};
 use crate::config::{self, Config, ConfigError, Flags};
 use crate::env::Env;
 use crate::report::files::{self, WriteError};
 use crate::report::{Report, Signal, Status, console, hosts, log};
 use crate::run::{Finished, run};
-use crate::text::list;
+use crate::text::{join, list};
 use crate::{action, auth, permissions};
-
-const AFTER_HELP: &str = "\
-The usual step needs no file:
-  LATCH_PROJECT=shop LATCH_CLUSTER=prod LATCH_EXPORT_CUSTOM_ROUTES=true \\
-  LATCH_SERVICE=ci/jenkins LATCH_PORT=8080 LATCH_IAP_MEMBERS=group:dev@example.com gke-latch
-
-Exit codes: 0 as asked, 1 failed, 2 bad config or usage, 3 timed out, 4 plan found a change due.";
-
-/// Waits for the resources that GKE creates late, then applies settings to them.
-#[derive(Default, Parser)]
-#[command(version, after_help = AFTER_HELP)]
-struct Arguments {
-    /// What to do [default: LATCH_COMMAND, else apply]
-    command: Option<Command>,
-    /// The config [default: LATCH_CONFIG, else latch.yaml if it is there]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Where the output files go [default: /workspace if it exists, else here]
-    #[arg(long, value_name = "DIR")]
-    output_dir: Option<PathBuf>,
-    /// The deadline, such as 5m; 0 makes one pass and waits for nothing [default: 9m]
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<String>,
-    /// Run only these targets
-    #[arg(long, value_name = "ID,ID")]
-    only: Option<String>,
-    /// For `permissions`: the command that the role is for [default: apply]
-    #[arg(long = "for", value_name = "COMMAND", value_parser = ["apply", "plan", "wait", "external"])]
-    role_for: Option<String>,
-    /// Set by action.yml.
-    #[arg(long, hide = true)]
-    github_action: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Command {
-    /// Wait for the targets, change them, read them back and write the outputs
-    Apply,
-    /// Wait for the targets and write the outputs; change nothing
-    Wait,
-    /// `wait`, for Terraform's external data source: a query on stdin, outputs on stdout
-    External,
-    /// Show what apply would change, without waiting; exit 4 if anything
-    Plan,
-    /// Check the config, offline
-    Validate,
-    /// Print the smallest custom role for the config, per project
-    Permissions,
-    /// Print the config's JSON Schema
-    Schema,
-}
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -81,11 +29,7 @@ enum Failure {
 
 /// Runs the `gke-latch` command with this process's arguments and environment.
 pub fn main() -> ExitCode {
-    let (arguments, usage) = match Arguments::try_parse() {
-        Ok(arguments) => (arguments, Ok(())),
-        Err(help) if !help.use_stderr() => help.exit(),
-        Err(error) => (salvage_arguments(), Err(usage_error(&error))),
-    };
+    let (arguments, usage) = arguments::read();
     let mut env = Env::of_process();
     auth::hide_static_tokens(&env);
     if arguments.github_action {
@@ -100,30 +44,6 @@ pub fn main() -> ExitCode {
         error!("{failure}");
         if matches!(failure, Failure::Write(_)) { 1 } else { 2 }
     }))
-}
-
-/// As much as can be read of a wrong command line, to find the outputs that it must not leave stale.
-fn salvage_arguments() -> Arguments {
-    let words: Vec<String> =
-        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    let after_flag =
-        words.iter().skip_while(|word| *word != "--output-dir").nth(1).map(String::as_str);
-    Arguments {
-        command: words.iter().skip(1).find_map(|word| Command::from_str(word, false).ok()),
-        output_dir: after_flag
-            .or_else(|| words.iter().find_map(|word| word.strip_prefix("--output-dir=")))
-            .map(PathBuf::from),
-        ..Arguments::default()
-    }
-}
-
-fn usage_error(error: &clap::Error) -> ConfigError {
-    let text = error.to_string();
-    let cause = text
-        .lines()
-        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
-        .flat_map(str::split_whitespace);
-    ConfigError::new(format!("{}; see `gke-latch --help`", crate::text::join(cause.skip(1), " ")))
 }
 
 fn dispatch(
@@ -256,7 +176,7 @@ fn print_roles(arguments: &Arguments, env: &Env) -> Result<(), Failure> {
         ),
         None => {}
     }
-    Ok(print(&crate::text::join(roles.iter().map(|(_, role)| role), "---\n"))?)
+    Ok(print(&join(roles.iter().map(|(_, role)| role), "---\n"))?)
 }
 
 fn exit_code(Finished { report, signal }: &Finished) -> u8 {

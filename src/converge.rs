@@ -109,9 +109,7 @@ impl<'a, T: Target> Task<'a, T> {
     async fn look(&mut self, scope: &Scope) -> Result<Ending, Stop> {
         let Run { cloud, board, .. } = self.run;
         let place = cloud.place(scope).await?;
-        let found = self
-            .target
-            .locate(cloud, &place)
+        let found = Box::pin(self.target.locate(cloud, &place))
             .await
             .inspect_err(|_| board.set_outputs(self.index, Vec::new()))?;
         let _locks = self.lock(self.target.locks(&found)).await;

@@ -8,6 +8,7 @@
 
 mod action;
 mod api;
+mod arguments;
 mod auth;
 mod cli;
 mod cloud;

@@ -71,7 +71,7 @@ impl Api {
             url,
         )
         .query("fields", FIELDS);
-        let reply = self.send(&call).await?;
+        let reply = Box::pin(self.send(&call)).await?;
         let mut cluster: Cluster = reply.json(&call.action)?;
         if cluster.name != path.name {
             return Err(ApiError::new(Class::Broken, call.action, "the reply is not that cluster"));

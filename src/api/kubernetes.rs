@@ -95,7 +95,7 @@ impl Api {
         let action = "reach the Kubernetes API";
         let request =
             plane.client.get(plane.endpoint.url(&["api", "v1", "namespaces", "kube-system"])?);
-        let reply = self.send_with_token(action, &request, 1).await?;
+        let reply = Box::pin(self.send_with_token(action, &request, 1)).await?;
         // The DNS endpoint's own refusal is HTML, and means that nothing can be read through it.
         if matches!(reply.status, 403 | 404)
             && reply.json::<Value>(action).is_ok_and(|status| status["kind"] == "Status")
@@ -122,7 +122,7 @@ impl Api {
             "Grant {}, or bind a Role with `get` on {} in namespace {namespace}",
             kind.permission, kind.plural
         );
-        let reply = self.send_with_token(&action, &plane.client.get(url), 1).await?;
+        let reply = Box::pin(self.send_with_token(&action, &plane.client.get(url), 1)).await?;
         optional(reply.or_error(&action, Some(&grant)))?
             .map(|reply| reply.json(&action))
             .transpose()

@@ -1,11 +1,13 @@
 //! A resource link from a reply. It is compared and taken apart, never followed.
 
+use std::rc::Rc;
+
 use serde::Deserialize;
 
 /// The path from `projects/` on, since links differ in host and API version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(from = "String")]
-pub struct Link(Box<str>);
+pub struct Link(Rc<str>);
 
 impl From<String> for Link {
     fn from(url: String) -> Self {

@@ -78,7 +78,8 @@ impl Api {
     }
 
     async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
-        self.send(&call).await?.json(&call.action)
+        // Boxed, or every waiting target would carry room for each request that it might make.
+        Box::pin(self.send(&call)).await?.json(&call.action)
     }
 
     async fn send(&self, call: &Call) -> Result<Reply> {

@@ -44,14 +44,9 @@ impl Pacer {
         self.next_tick.set(Some(tick));
         tokio::time::sleep_until(tick).await;
         if self.next_tick.get() == Some(tick) {
-            self.begin_round();
+            self.round.set(self.round.get() + 1);
             self.next_tick.set(None);
         }
-    }
-
-    /// Makes the shared reads stale without waiting.
-    pub fn begin_round(&self) {
-        self.round.set(self.round.get() + 1);
     }
 }
 

@@ -7,12 +7,11 @@ use std::rc::Rc;
 use super::Query;
 use super::inventory::{Backends, Neg, Negs};
 use super::kubernetes::{Behind, Service, ServicePort, ServiceRead};
-use super::labels;
 use super::nodes::Sighting;
+use super::{labels, near_misses};
 use crate::api::Link;
 use crate::api::cluster::Cluster;
 use crate::api::compute::BackendService;
-use crate::config::backend::Discovery;
 use crate::config::values::Port;
 use crate::target::Stop;
 use crate::text::list;
@@ -172,7 +171,7 @@ impl Evidence<'_> {
         !listed.is_empty() && listed.iter().all(is_newer)
     }
 
-    fn service(&self) -> Option<&Service> {
+    pub fn service(&self) -> Option<&Service> {
         self.service.as_ref()?.as_ref().ok()?.as_deref()
     }
 
@@ -196,7 +195,7 @@ impl Evidence<'_> {
             .map_or_else(|| port.clone(), |known| Port::Number(known.port))
     }
 
-    fn stated_port_number(&self) -> Option<u16> {
+    pub fn stated_port_number(&self) -> Option<u16> {
         match self.numbered(self.query.port?) {
             Port::Number(number) => Some(number),
             Port::Name(_) => None,
@@ -230,78 +229,10 @@ impl Evidence<'_> {
             others.retain(|candidate| candidate.port == port || matches!(port, Port::Name(_)));
         }
         if ours.is_empty() {
-            Err(Stop::Wait(self.explain_absence(&ports, &others)))
+            Err(Stop::Wait(near_misses::explain(self, &ports, &others)))
         } else {
             Ok(ours)
         }
-    }
-
-    fn explain_absence(&self, our_ports: &BTreeSet<String>, others: &[Candidate]) -> String {
-        let Query { service, port, .. } = self.query;
-        let mut unproven = false;
-        let mut notes = BTreeSet::new();
-        for candidate in others {
-            // Its UID is left out, or it would be pasted into `cluster_uid` unchecked.
-            let name = candidate.group.name();
-            match self.whose(candidate) {
-                Whose::Theirs(why) => notes.insert(format!("{name} is another cluster's: {why}")),
-                Whose::Unproven(why) => {
-                    unproven = true;
-                    notes.insert(format!("{name} is not proven to be this cluster's: {why}"))
-                }
-                Whose::Ours => false,
-            };
-        }
-        let mut parts =
-            vec![format!("no {}NEG for {}", if unproven { "proven " } else { "" }, self.query)];
-        parts.extend(notes.into_iter().take(5));
-        if !our_ports.is_empty() {
-            parts.push(format!("{service} has one on port {}", list(our_ports)));
-        }
-        let namesakes: Vec<_> = self
-            .negs
-            .services_named(service.parts().1)
-            .filter(|other| ***other != ***service)
-            .take(3)
-            .collect();
-        if our_ports.is_empty() && !namesakes.is_empty() {
-            parts.push(format!("there is one for {}", list(namesakes)));
-        }
-        let unresolved = matches!(port, Some(Port::Name(_)))
-            && self.service().is_none()
-            && (unproven || !our_ports.is_empty());
-        if unresolved {
-            parts.push("a named port needs the Kubernetes API or an Ingress that names it, so give its number".to_owned());
-        }
-        match &self.service {
-            Some(Ok(None)) => parts.push(format!("Kubernetes has no Service {service}")),
-            Some(Ok(Some(found)))
-                if port.is_some()
-                    && !found
-                        .ports
-                        .iter()
-                        .any(|known| Some(known.port) == self.stated_port_number()) =>
-            {
-                parts.push(format!(
-                    "the Service's ports are {}",
-                    list(found.ports.iter().map(|known| known.port))
-                ));
-            }
-            Some(Err(error)) if unproven || unresolved => parts.push(error.to_string()),
-            _ => {}
-        }
-        if unproven {
-            let route = if self.query.discovery == Discovery::Compute {
-                " (`discovery: auto`)"
-            } else {
-                ""
-            };
-            parts.push(format!(
-                "any of these proves it: a Pod behind one of the cluster's NEGs, reading namespace kube-system \
-                 through the Kubernetes API{route}, or a backend's `cluster_uid`"
-            ));
-        }
-        parts.join("; ")
     }
 
     /// Refuses candidates that span clusters or, where the config names no port, ports.

@@ -6,6 +6,7 @@ mod inventory;
 mod kubernetes;
 mod labels;
 pub mod matching;
+mod near_misses;
 mod nodes;
 
 use std::cell::RefCell;

@@ -165,7 +165,8 @@ fn each_request_is_refused_for_good() {
             &stage.latch().spawn().finish(),
             &format!("after a refusal at request {nth}"),
         );
-        stage.scene.world().log.truncate(if requests >= nth { usize::MAX } else { 0 });
+        // The sweep ends by the length of the first run.
+        stage.scene.world().log.truncate(requests);
     });
 }
 

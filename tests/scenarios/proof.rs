@@ -115,11 +115,12 @@ fn a_backend_that_is_recreated_after_the_write_is_granted_again() {
 
 #[test]
 fn in_random_projects_only_the_named_clusters_service_is_granted_on() {
+    type Arrival = Box<dyn FnOnce(&mut World) + Send>;
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
         let scene = Scene::empty();
         let prod = scene.prod.clone();
-        let mut arrivals: Vec<Box<dyn FnOnce(&mut World) + Send>> = Vec::new();
+        let mut arrivals: Vec<Arrival> = Vec::new();
         let rivals = [
             (Cluster::new("shop", "staging"), true),
             (Cluster::new("shop", "prod-nodes"), true),
