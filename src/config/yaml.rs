@@ -51,6 +51,15 @@ fn decode(bytes: &[u8]) -> Option<String> {
 pub fn parse(name: &str, text: &str) -> Result<Node, ConfigError> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let source = Rc::new(Source { name: name.to_owned(), text });
+    // Text copied from a web page can have these, and YAML would read them as part of a key.
+    let is_misspaced =
+        |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
+    if let Some(index) = source.text.lines().position(is_misspaced) {
+        return Err(ConfigError::at(
+            Origin::Line(source, index + 1),
+            "this line has a no-break space; type it again with plain spaces",
+        ));
+    }
     let options = serde_saphyr::options! {
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         reject_unsupported_tags: true,
