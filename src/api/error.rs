@@ -62,7 +62,7 @@ impl ApiError {
         };
         match status {
             401 => error(Class::Unauthenticated),
-            403 if details.has(&["ACCESS_TOKEN_SCOPE_INSUFFICIENT"]) || details.says(&["insufficient authentication scopes"]) => {
+            403 if details.has(&["ACCESS_TOKEN_SCOPE_INSUFFICIENT", "insufficientPermissions"]) || details.says(&["insufficient authentication scopes"]) => {
                 error(Class::Fatal).advise(
                     "The token needs the scope https://www.googleapis.com/auth/cloud-platform; no role would help. \
                      On a VM or a node, change its access scopes",

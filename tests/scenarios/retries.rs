@@ -176,6 +176,11 @@ fn errors_that_time_cannot_mend_fail_at_once() {
     );
     let cases = [
         (disabled, "0s", "gcloud services enable"),
+        (
+            Reply::compute(403, "insufficientPermissions", "Insufficient Permission"),
+            "1m",
+            "no role would help",
+        ),
         (scopes, "1m", "auth/cloud-platform; no role would help"),
         (
             Reply::rpc(400, "FAILED_PRECONDITION", "Users do not belong to a permitted customer."),
