@@ -111,13 +111,17 @@ fn load(command: Command, arguments: &Arguments, env: &Env) -> Result<Config, Co
     Config::load(&flags, env)
 }
 
+fn chosen_dir(arguments: &Arguments, env: &Env) -> Option<PathBuf> {
+    arguments.output_dir.clone().or(Controls::read(env).output_dir.map(PathBuf::from))
+}
+
 fn run_with_files(
     command: Command,
     arguments: &Arguments,
     env: &Env,
     usage: Result<(), ConfigError>,
 ) -> Result<u8, Failure> {
-    let chosen = arguments.output_dir.clone().or(Controls::read(env).output_dir.map(PathBuf::from));
+    let chosen = chosen_dir(arguments, env);
     let dir = chosen.as_deref().unwrap_or(files::default_dir());
     let failed = |error: ConfigError| {
         if files::exist_in(dir)
@@ -167,7 +171,7 @@ fn print_roles(arguments: &Arguments, env: &Env) -> Result<(), Failure> {
         .and_then(|name| Command::from_str(name, false).ok())
         .unwrap_or(Command::Apply);
     let roles = permissions::roles(&load(command, arguments, env)?, command == Command::Apply);
-    match &arguments.output_dir {
+    match &chosen_dir(arguments, env) {
         Some(dir) => roles.iter().try_for_each(|(project, role)| {
             files::replace(dir, &format!("latch-role-{project}.yaml"), role)
         })?,

@@ -1,5 +1,6 @@
 # Exports custom routes on both peerings that a private pool needs to reach a private control
 # plane: the pool's, and the cluster's. It assumes that the VPN between them is in place.
+# Submit it with --region set to the pool's region.
 substitutions:
   _REGION: europe-west1
   _REPOSITORY: tools

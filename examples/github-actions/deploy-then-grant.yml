@@ -22,6 +22,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           repository: ${{ vars.GKE_LATCH_REPOSITORY }}
+          token: ${{ secrets.GKE_LATCH_TOKEN || github.token }}
           path: gke-latch
           persist-credentials: false
 

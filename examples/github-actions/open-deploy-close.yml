@@ -23,6 +23,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           repository: ${{ vars.GKE_LATCH_REPOSITORY }}
+          token: ${{ secrets.GKE_LATCH_TOKEN || github.token }}
           path: gke-latch
           persist-credentials: false
 
@@ -33,7 +34,10 @@ jobs:
           service_account: ${{ vars.SERVICE_ACCOUNT }}
 
       - id: runner
-        run: echo "address=$(curl -4fsS https://checkip.amazonaws.com)" >> "$GITHUB_OUTPUT"
+        run: |
+          address=$(curl -4fsS https://checkip.amazonaws.com)
+          test -n "$address"
+          echo "address=$address" >> "$GITHUB_OUTPUT"
 
       - uses: ./gke-latch
         with:

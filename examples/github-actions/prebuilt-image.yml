@@ -35,7 +35,10 @@ jobs:
           TOKEN: ${{ steps.auth.outputs.access_token }}
 
       - id: runner
-        run: echo "address=$(curl -4fsS https://checkip.amazonaws.com)" >> "$GITHUB_OUTPUT"
+        run: |
+          address=$(curl -4fsS https://checkip.amazonaws.com)
+          test -n "$address"
+          echo "address=$address" >> "$GITHUB_OUTPUT"
 
       - name: Open
         run: >-

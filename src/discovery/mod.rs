@@ -174,27 +174,20 @@ async fn ask_kubernetes(
     Ok(())
 }
 
-/// Looks where the members of each candidate run, unless a known `cluster-uid` settles it.
+/// Looks where the members of each candidate run, unless a proven `cluster-uid` settles it.
 async fn sight_candidates(
     cloud: &Cloud,
     cluster: &Cluster,
     evidence: &mut Evidence<'_>,
 ) -> Result<(), Stop> {
-    match (evidence.query.cluster_uid, cloud.findings.uid(cluster)) {
-        (Some(given), Some(proven)) if given != proven => {
-            return Err(Stop::Refuse(format!(
-                "`cluster_uid` is {given}, but cluster {} has {proven}. Correct or remove it",
-                cluster.name
-            )));
-        }
-        (_, proven) => evidence.cluster_uid = evidence.cluster_uid.take().or(proven),
-    }
+    let given = evidence.query.cluster_uid;
     let mut samples: BTreeMap<Maker, Vec<Link>> = BTreeMap::new();
     for candidate in
         evidence.candidates().into_iter().filter(|candidate| !evidence.is_leftover(candidate))
     {
         match &candidate.maker {
-            Maker::Cluster(_) if evidence.cluster_uid.is_some() => {}
+            // A given UID needs no proof, but another one's sighting would show that it is wrong.
+            Maker::Cluster(uid) if given == Some(uid) || cloud.findings.uid(cluster).is_some() => {}
             Maker::Cluster(uid) => {
                 drop(samples.insert(candidate.maker.clone(), sample(cluster, &evidence.negs, uid)))
             }
@@ -202,7 +195,16 @@ async fn sight_candidates(
         }
     }
     let sighted = samples.into_iter().map(async |(maker, groups)| {
-        sight(cloud, cluster, &maker, &groups).await.map(|sighting| (maker, sighting))
+        match sight(cloud, cluster, &maker, &groups).await {
+            Err(error)
+                if error.class == Class::Denied
+                    && given.is_some()
+                    && matches!(maker, Maker::Cluster(_)) =>
+            {
+                Ok((maker, Sighting::Empty))
+            }
+            result => result.map(|sighting| (maker, sighting)),
+        }
     });
     evidence.sightings = try_join_all(sighted).await?.into_iter().collect();
     let on_nodes =
@@ -212,15 +214,22 @@ async fn sight_candidates(
         .collect();
     if let [uid] = uids[..] {
         cloud.findings.prove(cluster, uid);
-        evidence.cluster_uid = Some(uid.clone());
     }
-    Ok(())
+    match (given, cloud.findings.uid(cluster)) {
+        (Some(given), Some(proven)) if given != proven => Err(Stop::Refuse(format!(
+            "`cluster_uid` is {given}, but cluster {} has {proven}. Correct or remove it",
+            cluster.name
+        ))),
+        (_, proven) => {
+            evidence.cluster_uid = evidence.cluster_uid.take().or(proven);
+            Ok(())
+        }
+    }
 }
 
 /// The same few NEGs for every target, so that they share the reads; the cluster's zones first.
 fn sample(cluster: &Cluster, negs: &Negs, uid: &str) -> Vec<Link> {
-    let pools = || cluster.node_pools.iter().flat_map(|pool| &pool.instance_group_urls);
-    let is_near = |link: &&Link| pools().any(|pool| pool.zone() == link.zone());
+    let is_near = |link: &&Link| nodes::has_nodes_near(cluster, link);
     let filled = || negs.of_cluster(uid).iter().filter(|neg| !neg.is_empty).map(|neg| &neg.link);
     filled()
         .filter(is_near)
@@ -245,8 +254,16 @@ async fn sight(
     };
     let seen = try_join_all(groups.iter().map(one)).await?;
     // Groups of one name can be different clusters' in different zones.
-    let split = seen.contains(&Sighting::OnNodes)
-        && seen.iter().any(|one| matches!(one, Sighting::Elsewhere | Sighting::Mixed));
+    let may_be_theirs = |(group, sighting): (&Link, &Sighting)| match sighting {
+        Sighting::OnNodes => false,
+        Sighting::Empty => {
+            matches!(maker, Maker::Named(_))
+                && group.is_neg()
+                && !nodes::has_nodes_near(cluster, group)
+        }
+        Sighting::Elsewhere | Sighting::Mixed => true,
+    };
+    let split = seen.contains(&Sighting::OnNodes) && groups.iter().zip(&seen).any(may_be_theirs);
     Ok(if split && !matches!(maker, Maker::Cluster(_)) {
         Sighting::Mixed
     } else {

@@ -22,13 +22,20 @@ pub fn sight(cluster: &Cluster, group: &Link, machines: &[String]) -> Sighting {
     }
 }
 
+pub fn has_nodes_near(cluster: &Cluster, group: &Link) -> bool {
+    pools_near(cluster, group).next().is_some()
+}
+
 /// A node is named for its pool's instance group, with a suffix in place of `grp`.
 fn is_node(cluster: &Cluster, group: &Link, machine: &str) -> bool {
     let Some((stem, _suffix)) = machine.rsplit_once('-') else { return false };
-    cluster.node_pools.iter().flat_map(|pool| &pool.instance_group_urls).any(|pool| {
-        (pool.project(), pool.zone()) == (group.project(), group.zone())
-            && pool.name().strip_suffix("-grp") == Some(stem)
-    })
+    pools_near(cluster, group).any(|pool| pool.name().strip_suffix("-grp") == Some(stem))
+}
+
+/// The instance groups of the cluster's pools in the group's own zone.
+fn pools_near<'a>(cluster: &'a Cluster, group: &Link) -> impl Iterator<Item = &'a Link> {
+    let pools = cluster.node_pools.iter().flat_map(|pool| &pool.instance_group_urls);
+    pools.filter(|pool| (pool.project(), pool.zone()) == (group.project(), group.zone()))
 }
 
 #[cfg(test)]

@@ -202,5 +202,7 @@ fn a_custom_name_in_the_status_may_be_another_clusters() {
         scene.world().edit_negs(&negs, "description", "".into());
     }
     latch.is_pending().says("only some of its members");
+    scene.world().drain(&theirs);
+    latch.is_pending().says("only some of its members");
     scene.assert_writes(0);
 }

@@ -150,7 +150,7 @@ fn cluster_settings() {
 fn each_project_gets_a_file() {
     let scene = Scene::empty();
     let config = "peerings: {own: {}, pool: {name: a, network: projects/build/global/networks/n, export_custom_routes: true}}";
-    let run = scene.latch(config).args("permissions --output-dir roles").exits(0);
+    let run = scene.latch(config).env("LATCH_OUTPUT_DIR", "roles").args("permissions").exits(0);
     insta::assert_snapshot!(run.stdout);
     assert_eq!(
         run.stdout,

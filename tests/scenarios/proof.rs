@@ -225,3 +225,18 @@ fn a_cluster_uid_kept_from_a_deleted_cluster_proves_nothing() {
         .says("older than the cluster");
     scene.assert_writes(0);
 }
+
+#[test]
+fn a_cluster_uid_that_the_named_cluster_contradicts_is_refused() {
+    let (scene, backend) = Scene::with_web();
+    let staging = scene.add_staging();
+    scene.world().add_ingress(&staging, "shop/web", 80);
+    scene
+        .latch(&grant_with(&format!("cluster_uid: {}", staging.uid)))
+        .exits(1)
+        .says(&format!("cluster prod has {}", scene.prod.uid));
+    scene.assert_writes(0);
+    scene.world().denied.insert(("shop".into(), "compute.networkEndpointGroups.get".into()));
+    scene.latch(&grant_with(&format!("cluster_uid: {}", scene.prod.uid))).converges();
+    scene.assert_granted_only(&[&backend]);
+}

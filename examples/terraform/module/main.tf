@@ -32,7 +32,7 @@ locals {
   token = substr(sha256(terraform_data.run.id), 0, 16)
 
   environment = {
-    LATCH_CONFIG_YAML      = yamlencode(merge({ project = var.project }, var.config))
+    LATCH_CONFIG_YAML      = yamlencode(merge(var.config, { project = local.default_project }))
     LATCH_TIMEOUT          = "${var.timeout_seconds}s"
     LATCH_PERMISSION_GRACE = "${var.permission_grace_seconds}s"
     # A folder for each run, so that a job which never started cannot pass on older outputs.

@@ -3,6 +3,8 @@
 locals {
   inherited = { for key in ["project", "cluster", "location"] : key => try(var.config[key], null) }
 
+  default_project = coalesce(local.inherited.project, try(regex("projects/([^/]+)/", local.inherited.cluster)[0], var.project))
+
   # Each target's own keys, without the null ones.
   written = flatten([
     for kind in ["peerings", "backends", "negs", "authorized_networks", "node_tags"] : [
@@ -12,7 +14,7 @@ locals {
   ])
 
   placed = [for target in local.written : merge(target, {
-    project        = try(target.project, regex("projects/([^/]+)/", target.cluster)[0], coalesce(local.inherited.project, var.project))
+    project        = try(target.project, regex("projects/([^/]+)/", target.cluster)[0], local.default_project)
     cluster        = try(target.cluster, local.inherited.cluster)
     location       = try(target.location, local.inherited.location)
     network_in     = try(regex("projects/([^/]+)/", target.network)[0], null)

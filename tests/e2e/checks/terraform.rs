@@ -111,10 +111,11 @@ fn the_modules_roles_are_those_that_permissions_prints() {
         "node_tags: {a: {add: t}}",
         "node_tags: {a: {pools: [nodes]}}",
     ];
-    for config in targets
-        .map(|target| format!("project: shop\ncluster: prod\n{target}"))
-        .into_iter()
-        .chain([read("examples/latch.yaml")])
+    for config in
+        targets.map(|target| format!("project: shop\ncluster: prod\n{target}")).into_iter().chain([
+            read("examples/latch.yaml"),
+            format!("cluster: projects/other/locations/l/clusters/c\n{GRANT}"),
+        ])
     {
         let _ = std::fs::remove_dir_all(scene.path("roles"));
         scene
