@@ -216,44 +216,19 @@ impl<'a, T: Target> Task<'a, T> {
         }
     }
 
-    /// The retry table. Pauses and returns `None` if the stop is worth waiting for.
+    /// Pauses and returns `None` if the stop is worth waiting for.
     async fn sit_out(&mut self, stop: Stop) -> Option<Ending> {
         let Run { cloud, timing, board, .. } = self.run;
         let reason = match stop {
             Stop::Refuse(reason) => return Some(Ending::Failed(reason)),
             Stop::Wait(reason) if !cloud.waits => return Some(Ending::NotYet(reason)),
             Stop::Wait(reason) => reason,
-            Stop::Api(error) => match error.class {
-                Class::Busy | Class::Broken | Class::Conflict | Class::Outdated => {
-                    error.to_string()
-                }
-                Class::Propagating
-                    if self
-                        .propagating_since
-                        .entry(error.action.clone())
-                        .or_insert_with(Instant::now)
-                        .elapsed()
-                        < timing.propagation_grace =>
-                {
-                    error.to_string()
-                }
-                Class::Denied
-                    if !timing.timeout.is_zero()
-                        && self.denied_since.get_or_insert_with(Instant::now).elapsed()
-                            < timing.permission_grace =>
-                {
-                    error.to_string()
-                }
-                Class::Propagating => {
-                    return Some(Ending::Failed(format!(
-                        "after {}, {error}",
-                        duration(timing.propagation_grace)
-                    )));
-                }
-                Class::Denied | Class::NotFound | Class::Unauthenticated | Class::Fatal => {
-                    return Some(Ending::Failed(error.to_string()));
-                }
-            },
+            Stop::Api(error) if self.may_pass(&error) => error.to_string(),
+            Stop::Api(error) if error.class == Class::Propagating => {
+                let grace = duration(timing.propagation_grace);
+                return Some(Ending::Failed(format!("after {grace}, {error}")));
+            }
+            Stop::Api(error) => return Some(Ending::Failed(error.to_string())),
         };
         if timing.timeout.is_zero() {
             return Some(Ending::Unknown(reason));
@@ -261,6 +236,23 @@ impl<'a, T: Target> Task<'a, T> {
         board.waiting(self.index, reason);
         cloud.pacer.pause().await;
         None
+    }
+
+    /// The retry table.
+    fn may_pass(&mut self, error: &ApiError) -> bool {
+        let timing = &self.run.timing;
+        match error.class {
+            Class::Busy | Class::Broken | Class::Conflict | Class::Outdated => true,
+            Class::Propagating => {
+                let first = self.propagating_since.entry(error.action.clone());
+                first.or_insert_with(Instant::now).elapsed() < timing.propagation_grace
+            }
+            Class::Denied => {
+                let first = self.denied_since.get_or_insert_with(Instant::now);
+                !timing.timeout.is_zero() && first.elapsed() < timing.permission_grace
+            }
+            Class::NotFound | Class::Unauthenticated | Class::Fatal => false,
+        }
     }
 
     /// In one order, so that two targets cannot hold each other up.
