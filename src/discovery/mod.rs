@@ -189,7 +189,8 @@ async fn sight_candidates(
             // A given UID needs no proof, but another one's sighting would show that it is wrong.
             Maker::Cluster(uid) if given == Some(uid) || cloud.findings.uid(cluster).is_some() => {}
             Maker::Cluster(uid) => {
-                drop(samples.insert(candidate.maker.clone(), sample(cluster, &evidence.negs, uid)))
+                let maker = candidate.maker.clone();
+                samples.entry(maker).or_insert_with(|| sample(cluster, &evidence.negs, uid));
             }
             _ => samples.entry(candidate.maker).or_default().push(candidate.group),
         }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::support::in_repository;
+use crate::support::{in_repository, read};
 
 pub fn tools(name: &str) -> PathBuf {
     fs::create_dir_all(in_repository(".tools")).unwrap();
@@ -80,10 +80,6 @@ pub fn debian(packages: &str) {
             "DEBIAN_FRONTEND=noninteractive apt-get install --yes {packages}"
         )));
     }
-}
-
-pub fn read(path: &str) -> String {
-    fs::read_to_string(in_repository(path)).unwrap()
 }
 
 /// The files of one of the repository's folders, by their paths in the repository.

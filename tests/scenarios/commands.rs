@@ -98,7 +98,7 @@ fn help_and_version() {
 #[test]
 fn the_committed_schema_is_current_and_the_manual_has_every_key() {
     let schema = Scene::empty().bare().args("schema").exits(0).stdout;
-    let read = |path| std::fs::read_to_string(in_repository(path)).unwrap();
+
     assert!(schema == read("latch.schema.json"), "run: cargo run -q -- schema > latch.schema.json");
     let manual = read("docs/config.md");
     let mut pending = vec![serde_json::from_str::<Value>(&schema).unwrap()];

@@ -32,6 +32,11 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// One of the repository's files.
+pub fn read(path: &str) -> String {
+    fs::read_to_string(in_repository(path)).unwrap()
+}
+
 /// `GRANT` with more keys on the target.
 pub fn grant_with(keys: &str) -> String {
     GRANT.replace("port: 80", &format!("port: 80, {keys}"))
