@@ -32,4 +32,7 @@ mod yaml;
 // Checked names, members and durations; text, secrets and the environment.
 mod values;
 
-pub use cli::main;
+// The process, the wall clock and the network.
+pub mod host;
+
+pub use cli::{main, run};

@@ -14,9 +14,11 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 fn no_module_uses_one_above_it() {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let lib = fs::read_to_string(src.join("lib.rs")).unwrap();
-    let layers: Vec<&str> =
-        lib.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
-    assert_eq!((layers.first(), layers.last()), (Some(&"cli"), Some(&"values")));
+    let layers: Vec<&str> = lib
+        .lines()
+        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))
+        .collect();
+    assert_eq!((layers.first(), layers.last()), (Some(&"cli"), Some(&"host")));
     for (depth, layer) in layers.iter().enumerate() {
         for file in files(&src.join(layer)) {
             let text = fs::read_to_string(&file).unwrap();

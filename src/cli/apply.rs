@@ -4,18 +4,22 @@ use std::path::Path;
 
 use tracing::{error, info, warn};
 
-use super::invocation::{Failure, Invocation, print};
+use super::invocation::{Failure, Invocation};
 use super::run::run;
 use crate::cli::report::files::{self, WriteError};
 use crate::cli::report::{Report, console, hosts};
 use crate::config::Config;
 use crate::config::controls::Command;
-use crate::engine::outcome::{Signal, Status};
+use crate::engine::outcome::Status;
+use crate::host::Signal;
 use crate::values::text::duration;
 use crate::yaml::node::ConfigError;
 
-pub fn with_files(given: &Invocation, usage: Result<(), ConfigError>) -> Result<Status, Failure> {
-    let dir = given.chosen_dir().unwrap_or(files::default_dir());
+pub async fn with_files(
+    given: &Invocation,
+    usage: Result<(), ConfigError>,
+) -> Result<Status, Failure> {
+    let dir = &given.chosen_dir().unwrap_or_else(|| given.env.resolve(files::default_dir()));
     let failed = |mistake: ConfigError| {
         if files::exist_in(dir)
             && let Err(error) = files::write(dir, &Report::empty(Status::Failed))
@@ -36,7 +40,7 @@ pub fn with_files(given: &Invocation, usage: Result<(), ConfigError>) -> Result<
     }
 
     let config = given.config(given.command).map_err(failed)?;
-    let mut report = run(given, &config).map_err(failed)?;
+    let mut report = run(given, &config).await.map_err(failed)?;
     // The files come first: after a signal, the host may not leave much time.
     let published = publish(given, dir, &mut report);
     summarize(&config, &report, given.command);
@@ -49,7 +53,7 @@ pub fn with_files(given: &Invocation, usage: Result<(), ConfigError>) -> Result<
 fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), WriteError> {
     let mut result = files::write_shell(dir, report).and(hosts::write_outputs(&given.env, report));
     if given.command == Command::Plan {
-        result = result.and(print(&console::plan(report)));
+        result = result.and(given.print(&console::plan(report)));
     }
     if result.is_err() {
         report.status = Status::Failed;
@@ -62,12 +66,12 @@ fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), Wr
     result
 }
 
-pub fn external(given: &Invocation) -> Result<Status, Failure> {
+pub async fn external(given: &Invocation) -> Result<Status, Failure> {
     let config = given.config(Command::External)?;
-    let report = run(given, &config)?;
+    let report = run(given, &config).await?;
     summarize(&config, &report, Command::External);
     if report.status == Status::Succeeded {
-        print(&format!("{}\n", report.flat_outputs()))?;
+        given.print(&format!("{}\n", report.flat_outputs()))?;
     }
     Ok(report.status)
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
@@ -88,6 +89,9 @@ pub struct Arguments {
     /// Set by action.yml.
     #[arg(long, hide = true)]
     pub github_action: bool,
+    /// What `--help` or `--version` asks to have printed.
+    #[arg(skip)]
+    pub help_text: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -141,19 +145,20 @@ impl Arguments {
     }
 }
 
-/// The arguments, and any mistake in them. Exits for `--help` and `--version`.
-pub fn read() -> (Arguments, Result<(), ConfigError>) {
-    match Arguments::try_parse() {
+/// The arguments, and any mistake in them.
+pub fn read(words: &[OsString]) -> (Arguments, Result<(), ConfigError>) {
+    match Arguments::try_parse_from(words) {
         Ok(arguments) => (arguments, Ok(())),
-        Err(help) if !help.use_stderr() => help.exit(),
-        Err(error) => (salvage_arguments(), Err(usage_error(&error))),
+        Err(help) if !help.use_stderr() => {
+            (Arguments { help_text: Some(help.to_string()), ..Arguments::default() }, Ok(()))
+        }
+        Err(error) => (salvage_arguments(words), Err(usage_error(&error))),
     }
 }
 
 /// As much as can be read of a wrong command line, to find the outputs that must not stay stale.
-fn salvage_arguments() -> Arguments {
-    let words: Vec<String> =
-        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+fn salvage_arguments(words: &[OsString]) -> Arguments {
+    let words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let after_flag =
         words.iter().skip_while(|word| *word != "--output-dir").nth(1).map(String::as_str);
     Arguments {

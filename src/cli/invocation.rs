@@ -1,13 +1,14 @@
 //! Everything that the process was given, and how a command fails.
 
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::arguments::{self, Arguments};
 use super::report::files::WriteError;
 use crate::config::controls::{Command, Controls};
 use crate::config::{Config, variables};
 use crate::google::auth::choice;
+use crate::host::Host;
 use crate::values::env::{Env, is_left_out};
 use crate::values::job::{self, Step};
 use crate::yaml::node::ConfigError;
@@ -26,6 +27,7 @@ pub enum Failure {
 }
 
 pub struct Invocation {
+    pub host: Rc<dyn Host>,
     pub command: Command,
     pub arguments: Arguments,
     pub controls: Controls,
@@ -34,17 +36,18 @@ pub struct Invocation {
 
 impl Invocation {
     /// As much as can be read, and the first mistake.
-    pub fn read() -> (Self, Result<(), ConfigError>) {
-        let (arguments, mut usage) = arguments::read();
-        let mut env = Env::of_process();
+    pub fn read(host: Rc<dyn Host>) -> (Self, Result<(), ConfigError>) {
+        let (arguments, mut usage) = arguments::read(&host.arguments());
+        let mut env = Env::of(&*host);
         choice::hide_secrets(&env);
         if arguments.github_action {
             add_inputs(&mut env);
         }
         let named = arguments.command.or(Controls::read(&env).0.command);
         let command = named.unwrap_or(Command::Apply);
-        if command == Command::External && usage.is_ok() && !is_post_step() {
-            usage = variables::add_query(&mut env, std::io::stdin());
+        let will_run = usage.is_ok() && arguments.help_text.is_none() && !is_post_step(&*host);
+        if command == Command::External && will_run {
+            usage = variables::add_query(&mut env, host.stdin());
         }
         if arguments.command.is_some() {
             env.remove("LATCH_COMMAND");
@@ -54,7 +57,7 @@ impl Invocation {
             controls.step = Some(Step::Main(job::tag(&env)));
         }
         let usage = usage.and(mistake).and(arguments.require_fit(command));
-        (Self { command, arguments, controls, env }, usage)
+        (Self { host, command, arguments, controls, env }, usage)
     }
 
     /// The config, as `command` reads it.
@@ -62,20 +65,21 @@ impl Invocation {
         Config::load(command, &self.arguments.flags(), &self.controls, &self.env)
     }
 
-    pub fn chosen_dir(&self) -> Option<&Path> {
+    pub fn chosen_dir(&self) -> Option<PathBuf> {
         let flag = self.arguments.output_dir.as_deref();
         flag.filter(|it| !is_left_out(&it.to_string_lossy()))
             .or(self.controls.output_dir.as_deref())
+            .map(|dir| self.env.resolve(dir))
     }
-}
 
-pub fn print(text: &str) -> Result<(), WriteError> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        // The reader has seen enough, as with `| head`.
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(WriteError { path: "stdout".into(), cause })
+    pub fn print(&self, text: &str) -> Result<(), WriteError> {
+        match self.host.stdout().write_all(text.as_bytes()) {
+            // The reader has seen enough, as with `| head`.
+            Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(WriteError { path: "stdout".into(), cause })
+            }
+            _ => Ok(()),
         }
-        _ => Ok(()),
     }
 }
 
@@ -92,6 +96,6 @@ fn add_inputs(env: &mut Env) {
     }
 }
 
-pub fn is_post_step() -> bool {
-    std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with(POST_STEP))
+pub fn is_post_step(host: &dyn Host) -> bool {
+    host.arguments().first().is_some_and(|program| Path::new(program).ends_with(POST_STEP))
 }

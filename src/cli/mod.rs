@@ -11,42 +11,70 @@ mod run;
 mod session;
 
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use tracing::error;
+use tracing::instrument::WithSubscriber;
 
-use self::invocation::{Failure, Invocation, is_post_step, print};
+use self::invocation::{Failure, Invocation, is_post_step};
 use self::report::log;
 use crate::config;
 use crate::config::controls::Command;
 use crate::engine::outcome::Status;
+use crate::host::{Host, Process};
 use crate::yaml::node::ConfigError;
 
-/// Runs the `gke-latch` command with this process's arguments and environment.
+/// Runs the `gke-latch` command as this process.
 pub fn main() -> ExitCode {
-    let (invocation, usage) = Invocation::read();
-    log::start(&invocation.controls, &invocation.env);
-    match carry_out(&invocation, usage) {
-        Ok(status) => status.exit_code().into(),
-        Err(failure) => {
-            error!("{failure}");
-            ExitCode::from(if matches!(failure, Failure::Write(_)) { 1 } else { 2 })
+    // One thread: the work is waiting, and shared state then needs no locks.
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            eprintln!("error: cannot start: {error}");
+            return ExitCode::FAILURE;
         }
-    }
+    };
+    let code = runtime.block_on(run(Rc::new(Process)));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    code.into()
 }
 
-fn carry_out(given: &Invocation, usage: Result<(), ConfigError>) -> Result<Status, Failure> {
-    if is_post_step() {
-        return action::post_step(given);
+/// Runs the `gke-latch` command on any host, and gives its exit code.
+pub async fn run(host: Rc<dyn Host>) -> u8 {
+    let (invocation, usage) = Invocation::read(host);
+    let log = log::subscriber(&invocation.controls, &invocation.env, &*invocation.host);
+    let command = async {
+        match carry_out(&invocation, usage).await {
+            Ok(status) => status.exit_code(),
+            Err(failure) => {
+                error!("{failure}");
+                if matches!(failure, Failure::Write(_)) { 1 } else { 2 }
+            }
+        }
+    };
+    command.with_subscriber(log).await
+}
+
+async fn carry_out(given: &Invocation, usage: Result<(), ConfigError>) -> Result<Status, Failure> {
+    if let Some(help) = &given.arguments.help_text {
+        given.print(help)?;
+        return Ok(Status::Succeeded);
+    }
+    if is_post_step(&*given.host) {
+        return action::post_step(given).await;
     }
     match (given.command, usage) {
-        (Command::Apply | Command::Wait | Command::Plan, usage) => apply::with_files(given, usage),
+        (Command::Apply | Command::Wait | Command::Plan, usage) => {
+            apply::with_files(given, usage).await
+        }
         (_, Err(mistake)) => Err(mistake.into()),
-        (Command::External, Ok(())) => apply::external(given),
-        (Command::List, Ok(())) => list::list(given),
+        (Command::External, Ok(())) => apply::external(given).await,
+        (Command::List, Ok(())) => list::list(given).await,
         (Command::Validate, Ok(())) => offline::validate(given),
         (Command::Permissions, Ok(())) => offline::permissions(given),
         (Command::Schema, Ok(())) => {
-            print(&format!("{:#}\n", config::schema()))?;
+            given.print(&format!("{:#}\n", config::schema()))?;
             Ok(Status::Succeeded)
         }
     }

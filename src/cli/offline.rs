@@ -2,7 +2,7 @@
 
 use tracing::info;
 
-use super::invocation::{Failure, Invocation, print};
+use super::invocation::{Failure, Invocation};
 use super::list;
 use crate::cli::report::files;
 use crate::config::controls::Command;
@@ -35,11 +35,11 @@ pub fn permissions(given: &Invocation) -> Result<Status, Failure> {
     let roles = needs.roles();
     if let Some(dir) = given.chosen_dir() {
         for (project, role) in &roles {
-            files::replace(dir, &format!("latch-role-{project}.yaml"), role)?;
+            files::replace(&dir, &format!("latch-role-{project}.yaml"), role)?;
         }
     } else if roles.len() > 1 {
         info!("gcloud takes one role a file; --output-dir writes one for each of these projects");
     }
-    print(&join(roles.iter().map(|(_, role)| role), "---\n"))?;
+    given.print(&join(roles.iter().map(|(_, role)| role), "---\n"))?;
     Ok(Status::Succeeded)
 }

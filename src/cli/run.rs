@@ -15,7 +15,7 @@ use crate::inventory::look::Cloud;
 use crate::values::job::Step;
 use crate::yaml::node::ConfigError;
 
-pub fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigError> {
+pub async fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigError> {
     let mut progress = Progress::new(&config.targets);
     progress.is_plan = given.command == Command::Plan;
     let progress = &progress;
@@ -27,7 +27,7 @@ pub fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigError> {
         Ok::<(), ConfigError>(())
     };
     let mut signal = None;
-    match session::run(given, config, progress, work)? {
+    match session::run(given, config, progress, work).await? {
         End::Finished(result) => result?,
         End::Deadline => {}
         End::Signal(received) => signal = Some(received),

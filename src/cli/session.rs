@@ -4,19 +4,18 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use clap::ValueEnum;
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 use super::invocation::Invocation;
 use crate::config::Config;
 use crate::config::controls::Command;
-use crate::engine::outcome::Signal;
 use crate::engine::progress::Progress;
 use crate::google::api::Api;
 use crate::google::auth::choice;
 use crate::google::auth::credentials::Credentials;
 use crate::google::http::client::Http;
 use crate::google::http::endpoints::Endpoints;
+use crate::host::Signal;
 use crate::inventory::look::Cloud;
 use crate::values::text::{duration, list};
 use crate::yaml::node::ConfigError;
@@ -29,10 +28,10 @@ pub enum End<T> {
     CouldNotStart(String),
 }
 
-pub fn run<T>(
+pub async fn run<T>(
     given: &Invocation,
     config: &Config,
-    progress: &Progress,
+    progress: &Progress<'_>,
     work: impl AsyncFnOnce(&Rc<Cloud>) -> T,
 ) -> Result<End<T>, ConfigError> {
     let endpoints = Endpoints::from_env(&given.env)?;
@@ -45,37 +44,23 @@ pub fn run<T>(
     let waits = config.timing.retries() && !matches!(given.command, Command::Plan | Command::List);
     introduce(given.command, config, &credentials, waits);
 
-    let cloud = Cloud::new(Api::new(Http::new(config.timing), endpoints, credentials), waits);
-    let ended = supervise(config, progress, work(&cloud));
-    Ok(ended.unwrap_or_else(|error| End::CouldNotStart(format!("cannot start: {error}"))))
-}
-
-fn supervise<T>(
-    config: &Config,
-    progress: &Progress,
-    work: impl Future<Output = T>,
-) -> std::io::Result<End<T>> {
-    // One thread: the work is waiting, and shared state then needs no locks of its own.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    // A background read that is still connecting needs the runtime while it is dropped.
-    let context = runtime.enter();
-    let ended = tokio::task::LocalSet::new().block_on(&runtime, async {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let deadline = config.timing.deadline();
-        Ok(tokio::select! {
+    let signal = match given.host.catch_signals() {
+        Ok(signal) => signal,
+        Err(error) => return Ok(End::CouldNotStart(format!("cannot start: {error}"))),
+    };
+    let http = Http::new(given.host.clone(), config.timing);
+    let cloud = Cloud::new(Api::new(http, endpoints, credentials), waits);
+    let deadline = config.timing.deadline();
+    let supervised = async {
+        tokio::select! {
             biased;
-            _ = interrupt.recv() => End::Signal(Signal::Interrupt),
-            _ = terminate.recv() => End::Signal(Signal::Terminate),
+            signal = signal => End::Signal(signal),
             () = tokio::time::sleep(deadline) => End::Deadline,
-            result = work => End::Finished(result),
+            result = Box::pin(work(&cloud)) => End::Finished(result),
             never = progress.heartbeat(deadline) => match never {},
-        })
-    });
-    drop(context);
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    ended
+        }
+    };
+    Ok(tokio::task::LocalSet::new().run_until(supervised).await)
 }
 
 fn require_project(config: &Config, credentials: &Credentials) -> Result<(), ConfigError> {

@@ -1,7 +1,5 @@
 //! Where the config comes from.
 
-use std::path::Path;
-
 use super::controls::Controls;
 use super::variables::Given;
 use crate::yaml::node::{ConfigError, Node, Origin};
@@ -12,11 +10,11 @@ const INLINE: &str = "LATCH_CONFIG_YAML";
 
 /// The file's tree, and where the config came from, for the log.
 pub fn read(given: &Given, controls: &Controls) -> Result<(Node, String), ConfigError> {
-    let present: Vec<&Path> =
-        DEFAULT_FILES.iter().map(Path::new).filter(|path| path.exists()).collect();
+    let defaults = DEFAULT_FILES.iter().map(|name| given.env.resolve(name));
+    let present: Vec<_> = defaults.filter(|path| path.exists()).collect();
     let target_variable = given.first_of_a_target();
     let path = match (&given.flags.config, &controls.config, &controls.config_yaml) {
-        (Some(path), _, _) | (None, Some(path), None) => Some(path.as_path()),
+        (Some(path), _, _) | (None, Some(path), None) => Some(given.env.resolve(path)),
         (None, Some(_), Some(_)) => {
             return Err(ConfigError::new(format!(
                 "LATCH_CONFIG and {INLINE} are both set; unset one"
@@ -28,9 +26,9 @@ pub fn read(given: &Given, controls: &Controls) -> Result<(Node, String), Config
             let advice = "both latch.yaml and latch.yml are here; choose one with --config";
             return Err(ConfigError::new(advice));
         }
-        (None, None, None) => present.first().copied(),
+        (None, None, None) => present.first().cloned(),
     };
-    let (root, mut origin) = match (path, &controls.config_yaml) {
+    let (root, mut origin) = match (&path, &controls.config_yaml) {
         (Some(path), _) => (parser::read_file(path)?, path.display().to_string()),
         (None, Some(text)) => (parser::parse(INLINE, text)?, INLINE.to_owned()),
         (None, None) => (Node::empty_map(Origin::Unknown), "variables and flags".to_owned()),

@@ -80,7 +80,7 @@ pub async fn read_once<T>(
         let attempt = async {
             let place = &cloud.place(scope).await?;
             let is_waiting = !last_reason.is_empty();
-            read(&Look { is_waiting, ..Look::new(cloud, place, memory) }).await
+            Box::pin(read(&Look { is_waiting, ..Look::new(cloud, place, memory) })).await
         };
         let stop = match attempt.await {
             Ok(value) => return Ok(value),

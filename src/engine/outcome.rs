@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::host::Signal;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum Outcome {
@@ -24,12 +26,6 @@ impl From<Outcome> for &str {
             Outcome::Failed => "failed",
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Signal {
-    Interrupt,
-    Terminate,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]

@@ -155,7 +155,7 @@ impl Negs {
 #[derive(Default)]
 pub struct Backends {
     pub gaps: Gaps,
-    pub by_name: HashMap<String, Vec<Rc<BackendService>>>,
+    pub by_name: BTreeMap<String, Vec<Rc<BackendService>>>,
     pub by_service: HashMap<String, Vec<Rc<BackendService>>>,
     by_neg: HashMap<Link, Vec<Rc<BackendService>>>,
     /// By id.

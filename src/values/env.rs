@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use crate::host::Host;
 
 /// The value that counts as left out, for a template that must pass something.
 const UNSET: &str = "(unset)";
@@ -18,13 +20,13 @@ pub struct Env {
     blank: BTreeSet<String>,
     /// Set to bytes that are not UTF-8.
     garbled: BTreeMap<String, OsString>,
+    directory: PathBuf,
 }
 
 impl Env {
-    pub fn of_process() -> Self {
-        let mut env = Self::default();
-        // `std::env::vars` would panic on a stranger's variable that is not UTF-8.
-        for (name, value) in std::env::vars_os() {
+    pub fn of(host: &dyn Host) -> Self {
+        let mut env = Self { directory: host.directory(), ..Self::default() };
+        for (name, value) in host.variables() {
             let name = name.to_string_lossy().into_owned();
             env.set(&name, &value.to_string_lossy());
             if value.to_str().is_none() {
@@ -56,7 +58,13 @@ impl Env {
 
     /// A path need not be UTF-8.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.garbled.get(name).map(PathBuf::from).or_else(|| self.get(name).map(PathBuf::from))
+        let path = self.garbled.get(name).map(Path::new).or(self.get(name).map(Path::new));
+        path.map(|path| self.resolve(path))
+    }
+
+    /// Where a path that the user gave leads.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.directory.join(path)
     }
 
     pub fn untrimmed(&self, name: &str) -> Option<&str> {

@@ -1,10 +1,14 @@
 //! Tokens and keys. A `Secret` cannot be printed, and is blanked out if a server echoes it.
 
-use std::sync::{Mutex, PoisonError};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-static KNOWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+thread_local! {
+    /// The program has one thread, so this holds every secret that it has seen.
+    static KNOWN: RefCell<BTreeSet<String>> = RefCell::default();
+}
 
 /// Anything shorter is no credential, and blanking it would mangle ordinary words.
 const MIN_SECRET_LENGTH: usize = 12;
@@ -27,16 +31,15 @@ impl From<String> for Secret {
 }
 
 pub fn hide(value: &str) {
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    if value.len() >= MIN_SECRET_LENGTH && !known.iter().any(|secret| secret == value) {
-        known.push(value.to_owned());
+    if value.len() >= MIN_SECRET_LENGTH {
+        KNOWN.with_borrow_mut(|known| known.insert(value.to_owned()));
     }
 }
 
 pub fn redact(text: &str) -> String {
-    let known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    let text = known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
-    without_logins(&text)
+    let blank = |text: String, secret: &String| text.replace(secret, "[secret]");
+    // In reverse order, a secret is blanked before any other that is only its beginning.
+    without_logins(&KNOWN.with_borrow(|known| known.iter().rev().fold(text.to_owned(), blank)))
 }
 
 /// Blanks the `user:password@` of any URL, which a message may quote from the config.

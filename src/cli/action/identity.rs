@@ -28,7 +28,7 @@ fn is_carried(name: &str) -> bool {
 }
 
 /// Makes the folder beside the state file, which the runner mounts for every step of the job.
-pub fn keep(env: &Env, state: &str) -> io::Result<PathBuf> {
+pub fn keep(env: &Env, state: &Path) -> io::Result<PathBuf> {
     let state = std::path::absolute(state)?;
     let beside = state.parent().unwrap_or(&state);
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);

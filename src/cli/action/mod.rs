@@ -17,7 +17,7 @@ use crate::engine::outcome::Status;
 use crate::values::job::Step;
 
 /// Runs the saved release as the whole config, and leaves the outputs alone.
-pub fn post_step(given: &Invocation) -> Result<Status, Failure> {
+pub async fn post_step(given: &Invocation) -> Result<Status, Failure> {
     let Some((release, tag)) = given.env.get("STATE_release").zip(given.env.get("STATE_tag"))
     else {
         info!("nothing to release");
@@ -35,9 +35,10 @@ pub fn post_step(given: &Invocation) -> Result<Status, Failure> {
     let mut controls = Controls::inline(release, given.controls.request_timeout);
     controls.step = Some(Step::Post(tag.to_owned()));
     let (command, arguments) = (Command::Apply, Arguments::default());
-    let post = Invocation { command, arguments, controls, env: others.collect() };
+    let host = given.host.clone();
+    let post = Invocation { host, command, arguments, controls, env: others.collect() };
     let origin = "the main step's expiring entries, to be released".to_owned();
-    let report = post.config(command).and_then(|config| run(&post, &Config { origin, ..config }));
+    let report = async { run(&post, &Config { origin, ..post.config(command)? }).await }.await;
     identity::forget(&given.env);
     let report = report?;
     console::summary(&report, false);

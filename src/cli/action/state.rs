@@ -38,7 +38,8 @@ impl<'a> SavingWriter<'a> {
 
     fn save(&self, write: &Write) -> Result<(), Box<dyn Error>> {
         let Invocation { env, controls, .. } = self.given;
-        let (Some(Step::Main(tag)), Some(file)) = (&controls.step, env.get("GITHUB_STATE")) else {
+        let (Some(Step::Main(tag)), Some(file)) = (&controls.step, &env.path("GITHUB_STATE"))
+        else {
             return Ok(());
         };
         let Write::Cluster { cluster, update: ClusterUpdate::AuthorizedNetworks(list) } = write

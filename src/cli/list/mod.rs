@@ -13,7 +13,7 @@ use tracing::{error, info, warn};
 
 use self::rows::{Hosts, Row};
 use super::arguments::Format;
-use super::invocation::{Failure, Invocation, print};
+use super::invocation::{Failure, Invocation};
 use super::session::{self, End};
 use crate::config::controls::Command;
 use crate::engine::outcome::Status;
@@ -51,16 +51,16 @@ pub fn permissions(place: &Place, needs: &mut Needs) {
     inherited::permissions(&place.project, needs);
 }
 
-pub fn list(given: &Invocation) -> Result<Status, Failure> {
+pub async fn list(given: &Invocation) -> Result<Status, Failure> {
     let config = given.config(Command::List)?;
     let memory = Memory::default();
     let work = async |cloud: &Rc<Cloud>| read(cloud, &config.scope, &memory).await;
-    let ended = session::run(given, &config, &Progress::new(&[]), work)?;
+    let ended = session::run(given, &config, &Progress::new(&[]), work).await?;
     for warning in BTreeSet::from_iter(memory.warnings.take()).iter() {
         warn!("{}", one_line(warning));
     }
     let (status, reason) = match ended {
-        End::Finished(Ok(listing)) => return show(&listing, given.arguments.format),
+        End::Finished(Ok(listing)) => return show(given, &listing),
         End::Finished(Err(Ending::Unknown(reason))) => (Status::TimedOut, reason),
         End::Finished(Err(Ending::Failed(reason) | Ending::NotYet(reason)))
         | End::CouldNotStart(reason) => (Status::Failed, reason),
@@ -74,16 +74,14 @@ pub fn list(given: &Invocation) -> Result<Status, Failure> {
     Ok(status)
 }
 
-fn show(
-    Listing { project, rows, hosts }: &Listing,
-    format: Option<Format>,
-) -> Result<Status, Failure> {
+fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Result<Status, Failure> {
+    let format = given.arguments.format;
     let printed = match format {
         Some(Format::Json) => Some(table::json(rows, hosts.as_ref())),
         Some(Format::Config) => config::render(project, rows),
         Some(Format::Text) | None => Some(table::text(rows, hosts.as_ref())),
     };
-    print(printed.as_deref().unwrap_or_default())?;
+    given.print(printed.as_deref().unwrap_or_default())?;
     let backends = rows.iter().filter_map(|row| row.entry.backend.as_ref());
     let open = backends.filter(|backend| !backend.iap_enabled()).count();
     match rows.len() {

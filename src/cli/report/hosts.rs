@@ -20,21 +20,21 @@ pub fn write_outputs(env: &Env, report: &Report) -> Result<(), WriteError> {
     // No value holds a line break, so none needs a delimiter.
     let outputs: String =
         report.outputs.iter().map(|(key, value)| format!("{key}={value}\n")).collect();
-    env.get("GITHUB_OUTPUT").map_or(Ok(()), |path| append(path, &outputs))
+    env.path("GITHUB_OUTPUT").map_or(Ok(()), |path| append(&path, &outputs))
 }
 
 /// These are for show, so a failure only warns.
 pub fn write_summaries(env: &Env, report: &Report) {
-    let summary = env.get("GITHUB_STEP_SUMMARY").map(|path| append(path, &step_summary(report)));
+    let summary = env.path("GITHUB_STEP_SUMMARY").map(|path| append(&path, &step_summary(report)));
     let builder = env
-        .get("BUILDER_OUTPUT")
-        .map(|dir| files::replace(Path::new(dir), "output", &builder_output(report)));
+        .path("BUILDER_OUTPUT")
+        .map(|dir| files::replace(&dir, "output", &builder_output(report)));
     for error in summary.into_iter().chain(builder).filter_map(Result::err) {
         warn!("{error}");
     }
 }
 
-pub fn append(path: &str, text: &str) -> Result<(), WriteError> {
+pub fn append(path: &Path, text: &str) -> Result<(), WriteError> {
     let file = std::fs::OpenOptions::new().create(true).append(true).open(path);
     file.and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|cause| WriteError { path: path.into(), cause })

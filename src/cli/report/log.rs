@@ -1,26 +1,30 @@
 //! Log lines on stderr: plain text, Cloud Logging's JSON, or GitHub's annotations.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
+use std::sync::Mutex;
 
 use serde_json::{Map, Value, json};
 use tracing::field::{Field, Visit};
-use tracing::{Event, Level, Metadata, Subscriber};
+use tracing::subscriber::Interest;
+use tracing::{Dispatch, Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::config::controls::{Controls, LogFormat, LogLevel};
+use crate::host::Host;
 use crate::values::env::Env;
 use crate::values::text::{join, one_line, shorten};
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
 
 struct Log {
+    stderr: Mutex<Box<dyn Write + Send>>,
     format: LogFormat,
     level: Level,
     /// Whether the last line of the terminal is kept for passing lines.
     shows_progress: bool,
 }
 
-pub fn start(controls: &Controls, env: &Env) {
+pub fn subscriber(controls: &Controls, env: &Env, host: &dyn Host) -> Dispatch {
     let format = match controls.log_format {
         Some(format) => format,
         None if env.on_cloud_run() => LogFormat::Json,
@@ -33,10 +37,10 @@ pub fn start(controls: &Controls, env: &Env) {
         Some(LogLevel::Info) | None => Level::INFO,
         Some(LogLevel::Debug) => Level::DEBUG,
     };
-    let on_terminal = std::io::stderr().is_terminal() && env.get("TERM") != Some("dumb");
-    let log = Log { format, level, shows_progress: on_terminal && format == LogFormat::Text };
-    // It fails only if a program that calls the library has a log of its own.
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log));
+    let on_terminal = host.stderr_is_terminal() && env.get("TERM") != Some("dumb");
+    let shows_progress = on_terminal && format == LogFormat::Text;
+    let log = Log { stderr: Mutex::new(host.stderr()), format, level, shows_progress };
+    tracing_subscriber::registry().with(log).into()
 }
 
 /// Text that no CI runner will take for a command, and no terminal for an escape.
@@ -74,6 +78,11 @@ impl Log {
 }
 
 impl<S: Subscriber> Layer<S> for Log {
+    /// The tests run several logs in one process, so no answer of `enabled` may be cached.
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
     /// Only our own events: a dependency's could hold a header or a body.
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
         metadata.target().starts_with("gke_latch") && *metadata.level() <= self.level
@@ -92,7 +101,7 @@ impl<S: Subscriber> Layer<S> for Log {
             return;
         };
         // A closed stderr must not stop the job.
-        let _ = std::io::stderr().write_all(text.as_bytes());
+        let _ = self.stderr.lock().map(|mut stderr| stderr.write_all(text.as_bytes()));
     }
 }
 

@@ -7,8 +7,9 @@ pub mod log;
 
 use serde::Serialize;
 
-use crate::engine::outcome::{Outcome, Signal, Status};
+use crate::engine::outcome::{Outcome, Status};
 use crate::engine::progress::{Ending, Progress, Row};
+use crate::host::Signal;
 use crate::kinds::diff::Diff;
 use crate::values::text::{first_clause, join, list, one_line};
 

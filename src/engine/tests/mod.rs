@@ -33,7 +33,14 @@ fn cloud(waits: bool) -> Rc<Cloud> {
     let env = Env::from_iter([("CLOUDSDK_AUTH_ACCESS_TOKEN", "unused-token")]);
     let endpoints = Endpoints::from_env(&env).unwrap();
     let credentials = Credentials::choose(&env, &endpoints).unwrap();
-    Cloud::new(Api::new(Http::new(Timing::default()), endpoints, credentials), waits)
+    Cloud::new(
+        Api::new(
+            Http::new(Rc::new(crate::host::Process), Timing::default()),
+            endpoints,
+            credentials,
+        ),
+        waits,
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]

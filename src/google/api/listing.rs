@@ -1,6 +1,6 @@
 //! Compute's collections: listing one across all scopes, and reading one of its resources.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use serde::Deserialize;
@@ -78,7 +78,7 @@ impl Gaps {
 #[serde(rename_all = "camelCase", bound = "T: DeserializeOwned")]
 struct Aggregated<T> {
     #[serde(default)]
-    items: HashMap<String, Scoped<T>>,
+    items: BTreeMap<String, Scoped<T>>,
     #[serde(default)]
     next_page_token: String,
     #[serde(default)]

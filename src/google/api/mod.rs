@@ -143,7 +143,7 @@ impl Api {
     }
 
     pub fn googles_time(&self) -> Timestamp {
-        Timestamp::now().checked_add(self.skew.get()).unwrap_or(Timestamp::MAX)
+        self.http.host.now().checked_add(self.skew.get()).unwrap_or(Timestamp::MAX)
     }
 
     pub async fn take_turn(&self) {
@@ -153,7 +153,7 @@ impl Api {
     }
 
     async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
-        self.send(&call).await?.json(&call.action)
+        Box::pin(self.send(&call)).await?.json(&call.action)
     }
 
     /// A successful reply, or the error with its advice.
@@ -190,7 +190,7 @@ impl Api {
             let request = self.request(call)?.bearer_auth(token.expose());
             let reply = self.http.send_within(limits, &call.api, &call.action, request).await?;
             if let Some(date) = reply.date.filter(|_| call.client.is_none()) {
-                self.skew.set(date.duration_since(Timestamp::now()));
+                self.skew.set(date.duration_since(self.http.host.now()));
             }
             if reply.status != 401 || rejected.is_some() || !self.credentials.can_renew() {
                 return Ok(reply);

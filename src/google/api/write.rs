@@ -88,9 +88,11 @@ impl Api {
         let (project, network) = (&network.path.project, &network.path.name);
         let action = format!("update peering {name} of network {network}");
         let path = ["projects", project, "global", "networks", network, "updatePeering"];
+        let request_id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes());
+        let request_id = request_id.into_uuid();
         let call = Call::new(action.clone(), &self.endpoints.compute, &path)?
             .needs(UPDATE_PEERING, project)
-            .query("requestId", &uuid::Uuid::new_v4().to_string())
+            .query("requestId", &request_id.to_string())
             .body(Method::PATCH, json!({"networkPeering": peering}));
         let State { name, .. } = self.json(call.once()).await?;
         Ok(Operation { name, home: Home::Compute { project: project.clone() }, action })

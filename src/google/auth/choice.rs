@@ -58,7 +58,7 @@ fn first_present(env: &Env) -> Found<'_> {
     } else if let Some((name, text)) = env.first(&TERRAFORM_VARIABLES) {
         match text.strip_prefix("~/").zip(env.path("HOME")) {
             Some((rest, home)) => Found::File(name, home.join(rest)),
-            None if file::is_path(text) => Found::File(name, text.into()),
+            None if file::is_path(text) => Found::File(name, env.resolve(text)),
             None => Found::Json(name, text),
         }
     } else if let Some(path) = env.path(OVERRIDE_VARIABLE) {

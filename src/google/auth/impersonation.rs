@@ -68,7 +68,7 @@ impl Impersonation {
         let reply = http.send(TOKEN_API, &action, request).await?;
         let reply = reply.or_error(&action).map_err(|error| with_grant(error, caller))?;
         let granted: Granted = reply.json(&action)?;
-        let now = reply.date.unwrap_or_else(jiff::Timestamp::now);
+        let now = reply.date.unwrap_or_else(|| http.host.now());
         let expires = granted.expire_time.parse::<jiff::Timestamp>().ok();
         let seconds = expires.and_then(|at| (at.as_second() - now.as_second()).try_into().ok());
         Ok(Token::lasting(granted.access_token, seconds))

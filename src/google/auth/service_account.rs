@@ -40,7 +40,7 @@ impl Key {
 
     pub async fn fetch(&self, http: &Http) -> Result<Token> {
         let action = format!("get a token for {}", self.email);
-        let now = Timestamp::now().as_second();
+        let now = http.host.now().as_second();
         let mut reply = self.exchange(http, &action, now).await?;
         if let Some(googles) = reply.date.map(Timestamp::as_second)
             && reply.status == 400

@@ -2,9 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
-use std::error::Error;
 use std::fmt::Display;
-use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
 use std::time::Duration;
@@ -19,6 +17,7 @@ use super::classify;
 use super::lane::Lane;
 use crate::google::error::{ApiError, Class, Result};
 use crate::google::timing::Timing;
+use crate::host::{Host, SendError, root_cause};
 use crate::values::secret::Secret;
 use crate::values::text::duration;
 
@@ -38,6 +37,7 @@ const MAX_RETRIES: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Http {
+    pub host: Rc<dyn Host>,
     pub timing: Timing,
     secure: OnceCell<Result<Client>>,
     plain: OnceCell<Result<Client>>,
@@ -77,8 +77,9 @@ impl Reply {
 }
 
 impl Http {
-    pub fn new(timing: Timing) -> Self {
+    pub fn new(host: Rc<dyn Host>, timing: Timing) -> Self {
         Self {
+            host,
             timing,
             secure: OnceCell::new(),
             plain: OnceCell::new(),
@@ -93,7 +94,7 @@ impl Http {
             "http" => {
                 self.plain.get_or_init(|| build(Client::builder().no_proxy().tls_certs_only([])))
             }
-            _ => self.secure.get_or_init(|| build(with_public_roots()?)),
+            _ => self.secure.get_or_init(|| build(self.with_public_roots()?)),
         };
         Ok(client.clone()?.request(method, url))
     }
@@ -102,7 +103,7 @@ impl Http {
     pub fn get_over_ipv4(&self, url: Url) -> Result<RequestBuilder> {
         let builder = match url.scheme() {
             "http" => Client::builder().no_proxy().tls_certs_only([]),
-            _ => with_public_roots()?,
+            _ => self.with_public_roots()?,
         };
         let builder = builder.local_address(IpAddr::V4(Ipv4Addr::UNSPECIFIED));
         Ok(build(builder.connect_timeout(CONNECT_TIMEOUT))?.get(url))
@@ -112,7 +113,7 @@ impl Http {
     pub fn client_for_control_plane(&self, authority: Option<Vec<Certificate>>) -> Result<Client> {
         let builder = match authority {
             Some(certificates) => Client::builder().tls_certs_only(certificates),
-            None => with_public_roots()?,
+            None => self.with_public_roots()?,
         };
         build(builder.connect_timeout(CONNECT_TIMEOUT))
     }
@@ -126,7 +127,11 @@ impl Http {
     ) -> Result<Response> {
         // A new connection each time may meet another of the load balancer's front ends.
         let client = self.anonymous.get_or_init(|| {
-            build(with_public_roots()?.pool_max_idle_per_host(0).connect_timeout(CONNECT_TIMEOUT))
+            build(
+                self.with_public_roots()?
+                    .pool_max_idle_per_host(0)
+                    .connect_timeout(CONNECT_TIMEOUT),
+            )
         });
         let request = match jwt {
             Some(jwt) => self.request(Method::GET, url.clone())?.bearer_auth(jwt.expose()),
@@ -134,7 +139,8 @@ impl Http {
         };
         let lane = self.lane(&url.origin().ascii_serialization());
         let _slot = lane.slots.acquire().await;
-        let response = async { request.send().await.map_err(|error| transport(action, &error)) };
+        let response =
+            async { self.host.send(request).await.map_err(|error| transport(action, error)) };
         within(self.timing.request_timeout, action, response).await
     }
 
@@ -164,7 +170,9 @@ impl Http {
             return Err(rate_limited(&reason));
         }
         let sent = Instant::now();
-        let reply = within(limits.time, action, exchange(action, request, limits.bytes)).await?;
+        let reply =
+            within(limits.time, action, exchange(&*self.host, action, request, limits.bytes))
+                .await?;
         tracing::debug!("{action}: HTTP {}", reply.status);
         if reply.status >= 400 {
             let error = reply.error(action);
@@ -207,6 +215,16 @@ impl Http {
         }
     }
 
+    fn with_public_roots(&self) -> Result<ClientBuilder> {
+        match self.host.own_roots() {
+            None => Ok(Client::builder()),
+            Some(roots) if roots.is_empty() => {
+                Err(no_tls("no certificate could be read from SSL_CERT_FILE"))
+            }
+            Some(roots) => Ok(Client::builder().tls_certs_only(roots)),
+        }
+    }
+
     fn lane(&self, api: &str) -> Rc<Lane> {
         let new = || Rc::new(Lane::new(self.timing.usual_pause()));
         self.lanes.borrow_mut().entry(api.to_owned()).or_insert_with(new).clone()
@@ -223,9 +241,14 @@ async fn within<T>(
     })
 }
 
-async fn exchange(action: &str, request: RequestBuilder, max_bytes: usize) -> Result<Reply> {
-    let failed = |error: reqwest::Error| transport(action, &error);
-    let mut response = request.send().await.map_err(failed)?;
+async fn exchange(
+    host: &dyn Host,
+    action: &str,
+    request: RequestBuilder,
+    max_bytes: usize,
+) -> Result<Reply> {
+    let failed = |error: reqwest::Error| transport(action, error.into());
+    let mut response = host.send(request).await.map_err(|error| transport(action, error))?;
     let header = |name| response.headers().get(name)?.to_str().ok();
     let date = header("date").and_then(http_date);
     let retry_after = header("retry-after").and_then(|text| retry_after(text, date));
@@ -261,19 +284,6 @@ fn retry_after(text: &str, now: Option<Timestamp>) -> Option<Duration> {
     }
 }
 
-/// Trusts the bundle in `SSL_CERT_FILE`, which macOS's own verifier ignores, or else the system.
-fn with_public_roots() -> Result<ClientBuilder> {
-    if std::env::var_os("SSL_CERT_FILE").is_none() {
-        return Ok(Client::builder());
-    }
-    let found = rustls_native_certs::load_native_certs().certs;
-    let roots: Vec<_> = found.iter().filter_map(|der| Certificate::from_der(der).ok()).collect();
-    if roots.is_empty() {
-        return Err(no_tls("no certificate could be read from SSL_CERT_FILE"));
-    }
-    Ok(Client::builder().tls_certs_only(roots))
-}
-
 fn no_tls(reason: impl Display) -> ApiError {
     ApiError::new(Class::Fatal, "set up TLS", reason)
         .advise("Install CA certificates, or name a bundle in SSL_CERT_FILE")
@@ -291,47 +301,16 @@ fn build(builder: ClientBuilder) -> Result<Client> {
         .map_err(|error| no_tls(root_cause(&error)))
 }
 
-fn transport(action: &str, error: &reqwest::Error) -> ApiError {
-    let cause = root_cause(error);
-    let host = error.url().and_then(Url::host_str).unwrap_or("the server");
-    if let Some(rustls::Error::InvalidCertificate(_)) = cause.downcast_ref() {
-        let reason = format!("the certificate of {host} does not verify: {cause}");
-        return ApiError::new(Class::Fatal, action, reason).advise(
+fn transport(action: &str, error: SendError) -> ApiError {
+    match error {
+        SendError::Malformed(cause) => ApiError::new(Class::Fatal, action, cause),
+        SendError::Untrusted(cause) => ApiError::new(Class::Fatal, action, cause).advise(
             "No token was sent. Behind a proxy that inspects TLS, name its CA in SSL_CERT_FILE or \
              exempt the host in NO_PROXY",
-        );
+        ),
+        SendError::NotConnected(cause) => ApiError::new(Class::Busy, action, cause),
+        SendError::Broken(cause) => ApiError::new(Class::Broken, action, cause),
     }
-    if error.is_builder() {
-        ApiError::new(Class::Fatal, action, cause)
-    } else if error.is_connect() && causes(error).any(is_hang_up) {
-        // Chance decides between a reset and an end of file, and a wait logs each change.
-        ApiError::new(Class::Busy, action, format!("{host} hung up during the handshake"))
-    } else if error.is_connect() {
-        ApiError::new(Class::Busy, action, format!("cannot connect to {host}: {cause}"))
-    } else {
-        ApiError::new(Class::Broken, action, format!("the connection broke: {cause}"))
-    }
-}
-
-type Cause<'a> = &'a (dyn Error + 'static);
-
-fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
-    std::iter::successors(Some(error), |&error| {
-        // `io::Error::source` skips the error that it wraps.
-        let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
-        wrapped.map(|inner| inner as Cause).or_else(|| error.source())
-    })
-}
-
-/// The innermost error. The outer ones quote the URL, whose query may hold a secret.
-fn root_cause(error: Cause<'_>) -> Cause<'_> {
-    causes(error).last().unwrap_or(error)
-}
-
-fn is_hang_up(cause: Cause<'_>) -> bool {
-    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-    let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
-    matches!(kind, Some(BrokenPipe | ConnectionReset | UnexpectedEof))
 }
 
 #[cfg(test)]

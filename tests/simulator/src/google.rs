@@ -1,7 +1,7 @@
 //! Google's front end: routing, authentication, the common parameters, and Resource Manager.
 
 use std::io::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -23,7 +23,10 @@ const PARAMETERS: [&str; 9] = [
     "includeAllScopes",
 ];
 
-pub fn answer(shared: &Shared, request: &Request) -> Reply {
+/// Compute holds a `wait` for an operation for this long at most.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub async fn answer(shared: &Shared, request: &Request) -> Reply {
     if request.method == "GET" && request.path == "/address" {
         return shared.lock().runner.look_up();
     }
@@ -32,18 +35,19 @@ pub fn answer(shared: &Shared, request: &Request) -> Reply {
         record(request, None);
         return reply;
     }
-    let give_up = Instant::now() + Duration::from_secs(120);
+    let clock = shared.lock().clock.clone();
+    let start = clock.instant();
     let result = loop {
-        let mut world = shared.lock();
-        let result = route(&mut world, request);
+        let result = route(&mut shared.lock(), request);
         let unfinished = result
             .as_ref()
             .is_ok_and(|body| request.path.ends_with("/wait") && body["status"] != "DONE");
-        if !unfinished || world.quirks.wait_returns_early || Instant::now() > give_up {
+        let returns_early = shared.lock().quirks.wait_returns_early;
+        if !unfinished || returns_early || clock.since(start) > LONGEST_WAIT {
             break result;
         }
-        drop(world);
-        std::thread::sleep(Duration::from_millis(5));
+        let next_event = shared.lock().next_event();
+        clock.pause_until_about(next_event).await;
     };
     record(request, result.as_ref().ok());
     let reply = match result {
@@ -73,7 +77,7 @@ fn route(world: &mut World, request: &Request) -> Answer {
     if let Some(answer) = tokens::answer(world, request, &segments) {
         return answer;
     }
-    world.tokens.authenticate(request)?;
+    world.tokens.authenticate(request, world.clock.instant())?;
     if let Some(name) = request.query.keys().find(|name| !PARAMETERS.contains(&name.as_str())) {
         return Err(Reply::invalid(&format!(
             "Unknown name \"{name}\": Cannot bind query parameter."

@@ -57,7 +57,7 @@ pub fn answer(world: &mut World, cluster: &Cluster, request: &Request) -> Reply 
 }
 
 fn route(world: &mut World, cluster: &Cluster, request: &Request) -> Answer {
-    let is_known = world.tokens.authenticate(request).is_ok();
+    let is_known = world.tokens.authenticate(request, world.clock.instant()).is_ok();
     let is_public = request.path.trim_end_matches('/') == "/version";
     // A host name is the DNS endpoint, which Google's front end guards.
     if request.header("host").starts_with("localhost") {

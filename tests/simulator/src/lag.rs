@@ -58,7 +58,7 @@ impl World {
     pub fn set_lag(&mut self, lag: Lag) {
         self.quirks.lag = lag;
         self.history.snapshots.clear();
-        self.remember(Instant::now());
+        self.remember(self.clock.instant());
     }
 
     fn resources(&mut self) -> [&mut Resources; 8] {
@@ -93,7 +93,7 @@ impl World {
                 machines: self.machines.clone(),
             });
         }
-        while snapshots.get(1).is_some_and(|next| next.since.elapsed() > longest) {
+        while snapshots.get(1).is_some_and(|next| self.clock.since(next.since) > longest) {
             snapshots.pop_front();
         }
         self.history.snapshots = snapshots;
@@ -105,7 +105,7 @@ impl World {
             return read(self);
         }
         let mut snapshots = std::mem::take(&mut self.history.snapshots);
-        let index = snapshots.iter().rposition(|snapshot| snapshot.since.elapsed() >= age);
+        let index = snapshots.iter().rposition(|snapshot| self.clock.since(snapshot.since) >= age);
         let snapshot = &mut snapshots[index.unwrap_or(0)];
         self.swap_with(snapshot);
         let result = read(self);

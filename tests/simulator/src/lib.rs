@@ -1,5 +1,5 @@
 //! A stateful stand-in for GKE, Compute, IAP, Resource Manager, Kubernetes and Google's token
-//! endpoints, on loopback.
+//! endpoints, on loopback or in memory.
 //!
 //! It follows Google's documents and shares no type with gke-latch. Where they are silent,
 //! `Quirks` plays either answer.
@@ -7,8 +7,10 @@
 mod app;
 mod awkward;
 mod certificate_manager;
+mod clock;
 mod compute;
 mod container;
+mod delays;
 mod endpoint_updates;
 mod errors;
 mod fixtures;
@@ -17,6 +19,7 @@ mod google;
 mod http;
 mod iam;
 mod iap;
+mod in_memory;
 mod kubernetes;
 mod lag;
 mod load_balancers;
@@ -39,13 +42,16 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use app::AppState;
 pub use certificate_manager::LINK_SPELLINGS;
+pub use clock::Clock;
 pub use compute::PARTIAL_RESULTS;
+pub use delays::Delays;
 pub use errors::Shape;
 pub use fixtures::Cluster;
 pub use front_ends::{FrontEnd, Style};
 pub use google::VIOLATION_ID;
 pub use http::{Reply, Request};
 pub use iam::Level;
+pub use in_memory::{Network, NoReply};
 pub use lag::Lag;
 pub use load_balancers::{Backend, Negs};
 pub use mask::Mask;
@@ -87,25 +93,45 @@ pub struct App {
     pub plain_url: String,
 }
 
+enum Transport {
+    Sockets(Mutex<Vec<Listener>>),
+    Memory(Network),
+}
+
 pub struct Simulator {
     shared: Shared,
     /// `127.0.0.1:PORT`, which serves every Google API and the metadata server.
     pub address: String,
-    listeners: Mutex<Vec<Listener>>,
+    transport: Transport,
     public_authority: OnceLock<Authority>,
 }
 
 impl Simulator {
+    /// Serves on loopback, in real time.
     pub fn start() -> Self {
+        Self::new(Shared(Arc::default()), Transport::Sockets(Mutex::default()))
+    }
+
+    /// Opens no socket. Requests come through `network`, and time is that of `clock`.
+    pub fn in_memory(clock: Clock) -> Self {
         let shared = Shared(Arc::default());
-        let listener = Listener::start(shared.clone(), Role::Google, None);
-        let address = listener.address.to_string();
-        shared.lock().address = address.clone();
-        Self {
-            shared,
-            address,
-            listeners: Mutex::new(vec![listener]),
-            public_authority: OnceLock::new(),
+        shared.lock().clock = clock;
+        Self::new(shared.clone(), Transport::Memory(Network::new(shared)))
+    }
+
+    fn new(shared: Shared, transport: Transport) -> Self {
+        let public_authority = OnceLock::new();
+        let mut simulator = Self { shared, address: String::new(), transport, public_authority };
+        simulator.address = format!("127.0.0.1:{}", simulator.listen(Role::Google, None));
+        simulator.world().address = simulator.address.clone();
+        simulator
+    }
+
+    /// `None`: it serves on sockets.
+    pub fn network(&self) -> Option<&Network> {
+        match &self.transport {
+            Transport::Sockets(_) => None,
+            Transport::Memory(network) => Some(network),
         }
     }
 
@@ -175,10 +201,14 @@ impl Simulator {
     }
 
     fn listen(&self, role: Role, authority: Option<&Authority>) -> u16 {
+        let listeners = match &self.transport {
+            Transport::Sockets(listeners) => listeners,
+            Transport::Memory(network) => return network.listen(role),
+        };
         let tls = authority.map(Authority::server_config);
         let listener = Listener::start(self.shared.clone(), role, tls);
         let port = listener.address.port();
-        self.listeners.lock().unwrap_or_else(PoisonError::into_inner).push(listener);
+        listeners.lock().unwrap_or_else(PoisonError::into_inner).push(listener);
         port
     }
 }

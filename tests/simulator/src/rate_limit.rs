@@ -1,6 +1,6 @@
 //! A quota of requests for each API.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::{Reply, Shape, World};
 
@@ -32,9 +32,9 @@ impl World {
     pub(crate) fn admit(&mut self, api: &str) -> Result<(), Reply> {
         let Some(limit) = self.quirks.rate_limits.get(api) else { return Ok(()) };
         let admitted = self.admitted.entry(api.to_owned()).or_default();
-        admitted.retain(|time| time.elapsed() < limit.window);
+        admitted.retain(|time| self.clock.since(*time) < limit.window);
         if admitted.len() < limit.requests {
-            admitted.push(Instant::now());
+            admitted.push(self.clock.instant());
             return Ok(());
         }
         let mut reply = Reply::rate_limited(Shape::of(api), if limit.as_403 { 403 } else { 429 });

@@ -19,13 +19,13 @@ pub enum Role {
     App { backend_path: String, tls: bool },
 }
 
-enum Refusal {
+pub enum Refusal {
     HangUp,
     Silence,
 }
 
 impl Role {
-    fn server(&self) -> Server {
+    pub fn server(&self) -> Server {
         match self {
             Self::Google => Server::Google,
             Self::Kubernetes(_, server) => *server,
@@ -34,7 +34,7 @@ impl Role {
     }
 
     /// What happens to a connection that does not get as far as HTTP.
-    fn refusal(&self, world: &mut World) -> Option<Refusal> {
+    pub fn refusal(&self, world: &mut World) -> Option<Refusal> {
         let refusal = match self {
             Self::Kubernetes(cluster, ip @ (Server::PublicEndpoint | Server::PrivateEndpoint))
                 if !world.reaches(cluster, *ip) =>
@@ -54,9 +54,9 @@ impl Role {
         Some(refusal)
     }
 
-    fn answer(&self, shared: &Shared, request: &Request) -> Reply {
+    pub async fn answer(&self, shared: &Shared, request: &Request) -> Reply {
         match self {
-            Self::Google => google::answer(shared, request),
+            Self::Google => google::answer(shared, request).await,
             Self::Kubernetes(cluster, server) => {
                 let mut world = shared.lock();
                 let is_open = world.clusters.get(&cluster.path()).is_some_and(|resource| {
@@ -144,7 +144,7 @@ fn serve(stream: impl Read + Write, shared: &Shared, role: &Role) -> io::Result<
         let reply = match &fault {
             Some(Fault::Reply(reply)) => Some(reply.clone()),
             Some(Fault::Stall) => None,
-            _ => Some(role.answer(shared, &request)),
+            _ => Some(futures_executor::block_on(role.answer(shared, &request))),
         };
         let date = shared.lock().depart(entry, reply.as_ref());
         let bytes =

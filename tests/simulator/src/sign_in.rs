@@ -112,6 +112,6 @@ impl World {
         let grant = self.log.iter().find(|exchange| {
             exchange.request.path.ends_with(&write) && exchange.request.body.contains(member)
         });
-        grant.is_none_or(|grant| grant.arrived.elapsed() >= delay.unwrap_or(GRANT_DELAY))
+        grant.is_none_or(|grant| self.clock.since(grant.arrived) >= delay.unwrap_or(GRANT_DELAY))
     }
 }

@@ -1,6 +1,7 @@
 //! A private certificate authority, like a cluster's.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::ServerConfig;
@@ -14,13 +15,17 @@ pub struct Authority {
     pub server_key_pem: String,
 }
 
+/// Gives each authority a name of its own.
+static NUMBER: AtomicU32 = AtomicU32::new(1);
+
 impl Authority {
     pub fn generate() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params
-            .distinguished_name
-            .push(DnType::CommonName, format!("simulator CA {}", fastrand::u32(..)));
+        params.distinguished_name.push(
+            DnType::CommonName,
+            format!("simulator CA {}", NUMBER.fetch_add(1, Ordering::Relaxed)),
+        );
         let key = KeyPair::generate().expect("a key");
         let pem = params.self_signed(&key).expect("a CA certificate").pem();
         let server_key = KeyPair::generate().expect("a key");

@@ -30,12 +30,9 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn authenticate(&self, request: &Request) -> Result<(), Reply> {
+    pub fn authenticate(&self, request: &Request, now: Instant) -> Result<(), Reply> {
         let live = request.bearer() == STATIC_TOKEN
-            || self
-                .issued
-                .get(request.bearer())
-                .is_some_and(|(_, expires)| Instant::now() < *expires);
+            || self.issued.get(request.bearer()).is_some_and(|(_, expires)| now < *expires);
         live.then_some(()).ok_or_else(|| {
             Reply::rpc(401, "UNAUTHENTICATED", "Request had invalid authentication credentials.")
         })
@@ -46,7 +43,7 @@ impl Tokens {
     }
 
     pub fn revoke_all(&mut self) {
-        self.issued.values_mut().for_each(|(_, expires)| *expires = Instant::now());
+        self.issued.clear();
     }
 }
 
@@ -57,7 +54,7 @@ fn issue(world: &mut World, identity: &str) -> Value {
     );
     world.tokens.issued.insert(
         token.clone(),
-        (identity.to_owned(), Instant::now() + Duration::from_secs(seconds)),
+        (identity.to_owned(), world.clock.instant() + Duration::from_secs(seconds)),
     );
     json!({"access_token": token, "expires_in": seconds, "token_type": "Bearer"})
 }

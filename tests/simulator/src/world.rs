@@ -7,9 +7,10 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::clock::Clock;
 use crate::lag::History;
 use crate::tokens::Tokens;
-use crate::{AppState, Quirks, Reply, Request, Runner};
+use crate::{AppState, Delays, Quirks, Reply, Request, Runner};
 
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -60,6 +61,7 @@ type Hook = Box<dyn FnMut(&mut World, &Request) -> Option<Fault> + Send>;
 #[derive(Default)]
 pub struct World {
     pub quirks: Quirks,
+    pub clock: Clock,
     pub clusters: BTreeMap<String, Value>,
     pub networks: BTreeMap<String, Value>,
     pub negs: BTreeMap<String, Value>,
@@ -87,6 +89,8 @@ pub struct World {
     pub turned_away: Vec<Server>,
     pub tokens: Tokens,
     pub runner: Runner,
+    /// Added to `Quirks::latency`.
+    pub delays: Option<Delays>,
     pub(crate) apps: BTreeMap<String, AppState>,
     pub(crate) history: History,
     /// When each API admitted its recent requests.
@@ -105,7 +109,7 @@ pub struct World {
 
 impl World {
     pub fn now(&self) -> Timestamp {
-        Timestamp::now() + SignedDuration::from_secs(self.quirks.clock_offset_seconds)
+        self.clock.wall() + SignedDuration::from_secs(self.quirks.clock_offset_seconds)
     }
 
     /// Compute gives Pacific time.
@@ -114,7 +118,7 @@ impl World {
     }
 
     pub fn after(&mut self, delay: Duration, event: impl FnOnce(&mut World) + Send + 'static) {
-        self.events.push((Instant::now() + delay, Box::new(event)));
+        self.events.push((self.clock.instant() + delay, Box::new(event)));
         self.events.sort_by_key(|(due, _)| *due);
     }
 
@@ -183,16 +187,21 @@ impl World {
         self.deepest_answered
     }
 
+    /// When the next timed event is due.
+    pub(crate) fn next_event(&self) -> Option<Instant> {
+        self.events.first().map(|(due, _)| *due)
+    }
+
     pub(crate) fn catch_up(&mut self) {
         if let Some(opened) = self.history.last_opened {
             self.remember(opened);
         }
-        while self.events.first().is_some_and(|(due, _)| *due <= Instant::now()) {
+        while self.events.first().is_some_and(|(due, _)| *due <= self.clock.instant()) {
             let (due, event) = self.events.remove(0);
             event(self);
             self.remember(due);
         }
-        self.history.last_opened = Some(Instant::now());
+        self.history.last_opened = Some(self.clock.instant());
     }
 
     /// A Compute id: past 2^53, where a JSON number would lose digits.
@@ -213,7 +222,7 @@ impl World {
     ) -> (usize, Option<Fault>, Duration) {
         self.log.push(Exchange {
             server,
-            arrived: Instant::now(),
+            arrived: self.clock.instant(),
             request: request.clone(),
             status: None,
             round_trip: self.deepest_answered + 1,
@@ -221,7 +230,8 @@ impl World {
         let mut hooks = std::mem::take(&mut self.hooks);
         let fault = hooks.iter_mut().find_map(|hook| hook(self, request));
         self.hooks.splice(..0, hooks);
-        (self.log.len() - 1, fault, self.quirks.latency)
+        let delay = self.delays.as_mut().map_or(Duration::ZERO, |delays| delays.draw(request));
+        (self.log.len() - 1, fault, self.quirks.latency + delay)
     }
 
     /// Records the answer, and returns its `Date` header.
