@@ -8,6 +8,8 @@ mod gcloud;
 mod helm;
 mod tools;
 
+const ALWAYS_USES_REAL_BINARY: bool = true;
+
 mod checks {
     mod arm64;
     mod bench;

@@ -95,7 +95,7 @@ fn a_release_waits_for_a_killed_jobs_add() {
     let scene = with_office();
     scene.world().quirks.operation_time = Duration::from_secs(3600);
     let killed = open(&scene).spawn();
-    eventually("the add", || !scene.world().operations.is_empty());
+    scene.eventually("the add", || !scene.world().operations.is_empty());
     drop(killed);
     close(&scene).converges_after("is still running", |world| {
         world.quirks.operation_time = Duration::ZERO;

@@ -58,7 +58,7 @@ fn each_kind_of_file_gives_its_identity_and_is_renewed_during_a_wait() {
         scene.world().quirks.token_lifetime = Some(2);
         let file = make(&mut scene.world());
         let running = with_file(&scene, &file).spawn();
-        eventually("a second token", || {
+        scene.eventually("a second token", || {
             let world = scene.world();
             let calls = world.requests("/compute/");
             calls.iter().any(|call| call.bearer() != calls[0].bearer())

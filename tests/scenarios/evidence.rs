@@ -572,7 +572,7 @@ fn an_absent_cluster_is_skipped_however_the_other_clusters_are_listed() {
         });
         let mut running = asker.latch(&scene).env("LATCH_LOCATION", location).spawn();
         let listings = || scene.world().requests(CLUSTER_LISTING).len();
-        eventually("its end", || running.has_ended() || listings() > 4);
+        scene.eventually("its end", || running.has_ended() || listings() > 4);
         assert!(running.has_ended(), "it still looks after {} listings", listings());
         assert_eq!(running.exits(0).outcome("web"), "not_applicable");
     });

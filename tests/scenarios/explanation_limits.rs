@@ -88,7 +88,7 @@ fn a_control_plane_that_stalls_delays_nothing() {
     let scene = with_ingress();
     scene.world().fault("/ingresses", usize::MAX, Fault::Stall);
     let running = scene.latch(GRANT).env("LATCH_REQUEST_TIMEOUT", "1h").spawn();
-    eventually("a stalled read", || !scene.world().requests("/ingresses").is_empty());
+    scene.eventually("a stalled read", || !scene.world().requests("/ingresses").is_empty());
     let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
     running.exits(0);
     scene.assert_granted_only(&[&backend]);

@@ -140,7 +140,7 @@ fn a_run_after_a_kill_at_each_request_finishes_the_job() {
         lag_if_odd(scene, nth);
         fault_at(scene, nth, Fault::StallReply);
         let mut running = job.latch().spawn();
-        eventually("that request", || {
+        scene.eventually("that request", || {
             scene.world().log.get(nth - 1).is_some_and(|exchange| exchange.status.is_some())
                 || running.has_ended()
         });

@@ -67,7 +67,7 @@ fn at_most_32_requests_are_in_flight() {
     let targets: String =
         (0..50).map(|n| format!("\n  p{n}: {{name: a, network: n{n}}}")).collect();
     let _running = scene.latch(&format!("peerings:{targets}")).spawn();
-    eventually("32 requests", || scene.world().log.len() >= 32);
+    scene.eventually("32 requests", || scene.world().log.len() >= 32);
     std::thread::sleep(Duration::from_millis(200));
     assert_eq!(scene.world().log.len(), 32);
 }

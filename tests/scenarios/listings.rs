@@ -67,7 +67,7 @@ fn members_whose_pages_run_in_a_circle_are_given_up() {
         scene.world().machines.values_mut().for_each(Vec::clear);
         scene.world().quirks.repeat_page_token = true;
         let mut running = scene.latch(GRANT).env("LATCH_TIMEOUT", "0").spawn();
-        eventually("its end", || running.has_ended() || scene.world().log.len() > 100);
+        scene.eventually("its end", || running.has_ended() || scene.world().log.len() > 100);
         assert!((1..=6).contains(&scene.world().requests(call).len()));
         running.exits(3).says("circle");
         scene.assert_writes(0);

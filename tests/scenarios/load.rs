@@ -124,7 +124,7 @@ fn without_retry_after_the_pause_grows_past_the_poll_interval() {
         let limit = RateLimit { retry_after: None, as_403, ..RateLimit::new(0, SECOND) };
         scene.world().limit_rate("iap", limit);
         let running = scene.latch(&Change::Grant.config()).spawn();
-        eventually("eight tries", || arrivals(&scene, "iap").len() >= 8);
+        scene.eventually("eight tries", || arrivals(&scene, "iap").len() >= 8);
         scene.world().quirks.rate_limits.clear();
         Change::Grant.assert_made(&scene, &running.exits(0));
         let tries = arrivals(&scene, "iap");
@@ -221,7 +221,7 @@ fn a_costly_look_is_spread_out_unless_an_interval_is_given() {
         let mut running = latch.envs(interval.map(|given| ("LATCH_POLL_INTERVAL", given))).spawn();
         running.wait_for("no NEG");
         if interval.is_some() {
-            return eventually("more than the budget", || scene.world().log.len() > 600);
+            return scene.eventually("more than the budget", || scene.world().log.len() > 600);
         }
         assert_keeps_to_the_budget(&scene);
     });

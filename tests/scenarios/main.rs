@@ -1,4 +1,4 @@
-//! The compiled binary against the simulator.
+//! The whole program against the simulator.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -69,3 +69,5 @@ mod verdicts_at_random;
 mod who_is_admitted;
 mod wildcards;
 mod writes;
+
+const ALWAYS_USES_REAL_BINARY: bool = false;

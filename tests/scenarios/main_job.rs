@@ -83,7 +83,7 @@ fn a_signal_writes_the_outputs_and_names_an_unconfirmed_write() {
         let scene = Scene::new();
         scene.world().fault("/wait", 1, Fault::Stall);
         let running = scene.latch(EXPORT).spawn();
-        eventually("the wait", || !scene.world().requests("/wait").is_empty());
+        scene.eventually("the wait", || !scene.world().requests("/wait").is_empty());
         running.signal(signal);
         let run = running.exits(code).says("a write is unconfirmed");
         assert_eq!((&run.json["status"], run.outcome("own")), (&"interrupted".into(), "pending"));

@@ -254,7 +254,7 @@ fn a_silent_lookup_ends_with_a_cancel_or_the_deadline() {
     let scene = with_office();
     scene.world().fault("/address", usize::MAX, Fault::Stall);
     let running = open(&scene).spawn();
-    eventually("the lookup", || lookups(&scene) > 0);
+    scene.eventually("the lookup", || lookups(&scene) > 0);
     running.signal("TERM");
     let run = running.exits(143);
     assert_eq!(run.output("changed"), "false");

@@ -92,7 +92,7 @@ fn it_releases_what_a_killed_main_step_was_adding() {
     scene.world().quirks.operation_time = Duration::from_secs(3600);
     let main = main_step(&scene);
     let killed = main.spawn();
-    eventually("the add", || !scene.world().operations.is_empty());
+    scene.eventually("the add", || !scene.world().operations.is_empty());
     drop(killed);
     let mut running = main.post_step().spawn();
     running.wait_for("is still running");

@@ -40,7 +40,7 @@ fn a_silent_private_endpoint_costs_discovery_nothing() {
     scene.world().quirks.firewall_hangs_up = false;
     scene.world().make_private_only(&scene.prod);
     let running = scene.latch(GRANT).env("LATCH_REQUEST_TIMEOUT", "1h").spawn();
-    eventually("silence", || scene.world().turned_away.contains(&Server::PrivateEndpoint));
+    scene.eventually("silence", || scene.world().turned_away.contains(&Server::PrivateEndpoint));
     scene.world().add_negs(&scene.prod, "shop/web", 80);
     running.exits(0);
     scene.assert_granted_only(&[&backend]);

@@ -166,7 +166,7 @@ proptest! {
             scene.assert_writes(1);
         } else {
             let running = latch.spawn();
-            eventually("the whole project", || to_come.load(Ordering::Relaxed) == 0);
+            scene.eventually("the whole project", || to_come.load(Ordering::Relaxed) == 0);
             drop(running);
             latch.is_pending().says("is not proven");
             scene.assert_writes(0);

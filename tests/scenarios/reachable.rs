@@ -37,7 +37,7 @@ fn authorizing_self_is_the_whole_step() {
     scene.world().quirks.operation_time = Duration::from_secs(3600);
     let mut running = reachable(&scene).env("LATCH_AUTHORIZE", "self").spawn();
     running.wait_for("access must finish first");
-    eventually("the write", || running.has_ended() || !scene.world().writes().is_empty());
+    scene.eventually("the write", || running.has_ended() || !scene.world().writes().is_empty());
     assert!(!running.has_ended());
     scene.world().settle();
     assert_eq!(running.exits(0).output("api_endpoint"), endpoints.public);
@@ -217,7 +217,7 @@ fn an_attempt_that_met_silence_does_not_hide_a_later_opening() {
     let (scene, endpoints) = closed_psc_cluster();
     scene.world().quirks.firewall_hangs_up = false;
     let running = reachable(&scene).env("LATCH_REQUEST_TIMEOUT", "1h").spawn();
-    eventually("silence", || scene.world().turned_away.contains(&Server::PublicEndpoint));
+    scene.eventually("silence", || scene.world().turned_away.contains(&Server::PublicEndpoint));
     scene.world().authorize(&scene.prod, RUNNER, "runner");
     assert_eq!(running.exits(0).output("api_endpoint"), endpoints.public);
 }
@@ -299,7 +299,7 @@ fn an_answer_from_before_another_target_shut_the_runner_out_does_not_count() {
         reachable(&scene).exits(0);
         let config = format!("authorized_networks: {{a: {{{keys}}}}}");
         let mut running = reachable(&scene).env("LATCH_CONFIG_YAML", &config).spawn();
-        eventually("a look at the closed endpoint", || {
+        scene.eventually("a look at the closed endpoint", || {
             running.has_ended() || scene.world().turned_away.contains(&Server::PublicEndpoint)
         });
         assert!(!running.has_ended(), "{keys}");

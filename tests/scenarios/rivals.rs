@@ -94,7 +94,7 @@ fn a_killed_runs_addition_is_removed_whatever_the_runners_clock_says() {
         scene.world().quirks.clock_offset_seconds = google_is_ahead_by;
         scene.world().quirks.operation_time = HOUR;
         let killed = scene.latch(&change.config()).spawn();
-        eventually("the addition", || !scene.world().operations.is_empty());
+        scene.eventually("the addition", || !scene.world().operations.is_empty());
         drop(killed);
         scene.world().quirks.operation_time = Duration::ZERO;
         let mut running = scene.latch(&change.opposite()).spawn();
@@ -152,11 +152,11 @@ fn slow_peering_updates_starve_no_grant() {
     let slow =
         many("peerings", 40, |n| format!("name: p, network: n{n}, export_custom_routes: true"));
     let mut running = scene.latch(&(slow + GRANT)).spawn();
-    eventually("32 updates", || scene.world().operations.len() >= 32);
+    scene.eventually("32 updates", || scene.world().operations.len() >= 32);
     let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
     running.wait_for("web: done");
     scene.assert_granted_only(&[&backend]);
-    eventually("every update", || scene.world().operations.len() == 40);
+    scene.eventually("every update", || scene.world().operations.len() == 40);
     scene.world().settle();
     running.exits(0);
 }
@@ -171,7 +171,9 @@ fn urls_that_never_answer_starve_no_grant() {
     let slow = many("backends", 40, |n| format!("service: shop/slow, url: '{app}slow{n}'"));
     let config = format!("{slow}  web: {{{}}}", Change::Grant.keys(true));
     let mut running = scene.latch(&config).env("LATCH_REQUEST_TIMEOUT", "1h").spawn();
-    eventually("a fetch", || !scene.world().requests("/slow").is_empty() || running.has_ended());
+    scene.eventually("a fetch", || {
+        !scene.world().requests("/slow").is_empty() || running.has_ended()
+    });
     let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
     running.wait_for("web: done");
     scene.assert_granted_only(&[&backend]);
@@ -186,7 +188,7 @@ fn a_target_that_waits_for_iap_starves_no_other_on_its_backend() {
       b: {service: shop/web, iap: {members: user:ana@example.com, require_enabled: false}}";
     let mut running = scene.latch(config).spawn();
     running.wait_for("b: done");
-    eventually("both grants", || scene.world().accessors(&backend).len() == 2);
+    scene.eventually("both grants", || scene.world().accessors(&backend).len() == 2);
     scene.world().backend(&backend)["iap"]["enabled"] = true.into();
     running.exits(0);
 }

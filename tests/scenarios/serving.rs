@@ -13,7 +13,7 @@ fn each_sort_of_load_balancer_is_granted_on_at_once_and_followed_until_it_serves
         let backend = scene.world().site_backend(&site);
         let latch = scene.latch(&web(&format!("{IAP}, {ALL_WAITS}, discovery: compute")));
         let mut running = latch.spawn();
-        eventually("the grant", || running.has_ended() || !scene.world().writes().is_empty());
+        scene.eventually("the grant", || running.has_ended() || !scene.world().writes().is_empty());
         for stage in [Stage::Address, Stage::Healthy, Stage::Certificate] {
             assert_goes_on(&scene, &mut running, "/compute/", 20);
             scene.assert_granted_only(&[&backend]);
@@ -84,7 +84,7 @@ fn a_wait_that_is_denied_or_broken_does_not_stop_the_grant() {
     scene.world().fault("/getHealth", usize::MAX, Fault::Stall);
     let latch = scene.latch(&web(&format!("{IAP}, wait_for: healthy")));
     let running = latch.env("LATCH_REQUEST_TIMEOUT", "1h").spawn();
-    eventually("the grant", || scene.world().accessors(&backend) == [DEV]);
+    scene.eventually("the grant", || scene.world().accessors(&backend) == [DEV]);
     drop(running);
 
     let (scene, site) = site_at(Stage::Serving);

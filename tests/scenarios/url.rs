@@ -38,8 +38,8 @@ fn the_grant_comes_first_and_the_url_is_followed_to_iaps_challenge() {
         let (scene, site) = shaped_site_at(shape, Stage::Healthy);
         let backend = scene.world().site_backend(&site);
         let mut running = with_url(&scene, &site, IAP).spawn();
-        eventually("a cut handshake", || scene.world().turned_away.contains(&Server::App));
-        eventually("the grant", || scene.world().accessors(&backend) == [DEV]);
+        scene.eventually("a cut handshake", || scene.world().turned_away.contains(&Server::App));
+        scene.eventually("the grant", || scene.world().accessors(&backend) == [DEV]);
         scene.world().advance(&site, Stage::Certificate);
         running.wait_for("answers 404");
         scene.world().advance(&site, Stage::Serving);
@@ -52,7 +52,7 @@ fn the_grant_comes_first_and_the_url_is_followed_to_iaps_challenge() {
 fn cut_handshakes_are_logged_once_however_each_ends() {
     let (scene, site) = site_at(Stage::Healthy);
     let running = with_url(&scene, &site, IAP).spawn();
-    eventually("many cut handshakes", || scene.world().turned_away.len() >= 30);
+    scene.eventually("many cut handshakes", || scene.world().turned_away.len() >= 30);
     scene.world().advance(&site, Stage::Certificate);
     scene.world().advance(&site, Stage::Serving);
     let log = running.exits(0).stderr;

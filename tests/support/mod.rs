@@ -1,4 +1,5 @@
-//! Runs the real binary against the simulator, from an empty environment.
+//! Runs the whole program against the simulator, from an empty environment and with its default
+//! settings. It runs inside the test, on a virtual clock, unless the test calls `use_real_binary`.
 
 // The scenarios and the end-to-end checks each use a part of this.
 #![allow(dead_code)]
@@ -8,27 +9,35 @@ pub mod admission;
 pub mod changes;
 pub mod conditions;
 pub mod endpoints;
+mod in_memory;
 pub mod jobs;
 pub mod roles;
+mod running;
 pub mod sites;
 pub mod stuck;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
 use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::Value;
 use simulator::{Backend, Cluster, STATIC_TOKEN, Simulator, World};
 use tempfile::TempDir;
+
+use self::in_memory::Timeline;
+pub use self::running::Running;
 
 /// A release names the very file that it will publish.
 pub const BINARY: &str = match option_env!("BINARY_UNDER_TEST") {
     Some(path) => path,
     None => env!("CARGO_BIN_EXE_gke-latch"),
 };
+/// The wall clock at the start of a scene in virtual time.
+pub const VIRTUAL_START: &str = "2027-01-04T09:00:00Z";
 pub const DEV: &str = "group:dev@example.com";
 pub const OFFICE: &str = "198.51.100.0/24";
 pub const RUNNER: &str = "203.0.113.7/32";
@@ -74,27 +83,66 @@ pub fn without_version(text: &str) -> String {
     text.replace(concat!("gke-latch ", env!("CARGO_PKG_VERSION")), "gke-latch VERSION")
 }
 
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let give_up = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < give_up, "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
+thread_local! {
+    static USES_REAL_BINARY: Cell<bool> = const { Cell::new(crate::ALWAYS_USES_REAL_BINARY) };
+}
+
+/// The scenes that this thread makes from now on run the compiled binary, over loopback and in real
+/// time. It is for tests about the process or the socket: signals, TLS, proxies and the terminal.
+pub fn use_real_binary() {
+    USES_REAL_BINARY.set(true);
 }
 
 pub struct Scene {
     pub simulator: Simulator,
     pub prod: Cluster,
     dir: TempDir,
+    /// `None`: it runs the real binary, in real time.
+    timeline: Option<Timeline>,
 }
 
 impl Scene {
     /// Project `shop`, before cluster `prod` exists.
     pub fn empty() -> Self {
-        Self {
-            simulator: Simulator::start(),
-            prod: Cluster::new("shop", "prod"),
-            dir: TempDir::new().unwrap(),
+        Self::seeded(1)
+    }
+
+    /// As `empty`. The seed decides the program's own random choices, such as its pauses.
+    pub fn seeded(seed: u64) -> Self {
+        let dir = TempDir::new().unwrap();
+        let start: Timestamp = VIRTUAL_START.parse().unwrap();
+        let timeline = (!USES_REAL_BINARY.get()).then(|| Timeline::starting_at(start));
+        let simulator = match &timeline {
+            Some(timeline) => {
+                fastrand::seed(seed);
+                Simulator::in_memory(timeline.clock.clone())
+            }
+            None => Simulator::start(),
+        };
+        Self { simulator, prod: Cluster::new("shop", "prod"), dir, timeline }
+    }
+
+    /// The time on the scene's clock.
+    pub fn instant(&self) -> Instant {
+        self.timeline.as_ref().map_or_else(Instant::now, |timeline| timeline.clock.instant())
+    }
+
+    /// Lets the runs that have been started go on for this long.
+    pub fn pass(&self, time: Duration) {
+        match &self.timeline {
+            Some(timeline) => timeline.run_until(async { tokio::time::sleep(time).await }),
+            None => std::thread::sleep(time),
+        }
+    }
+
+    /// Lets time pass until `holds`.
+    #[track_caller]
+    pub fn eventually(&self, what: &str, mut holds: impl FnMut() -> bool) {
+        let patience = if self.timeline.is_some() { 600 } else { 60 };
+        let give_up = self.instant() + Duration::from_secs(patience);
+        while !holds() {
+            assert!(self.instant() < give_up, "never happened: {what}");
+            self.pass(Duration::from_millis(5));
         }
     }
 
@@ -169,12 +217,7 @@ impl Scene {
             env: self.simulator.environment().into_iter().collect(),
             stdin: String::new(),
         };
-        latch.envs([
-            ("CLOUDSDK_AUTH_ACCESS_TOKEN", STATIC_TOKEN),
-            ("LATCH_OUTPUT_DIR", "."),
-            ("LATCH_POLL_INTERVAL", "40ms"),
-            ("LATCH_TIMEOUT", "40s"),
-        ])
+        latch.envs([("CLOUDSDK_AUTH_ACCESS_TOKEN", STATIC_TOKEN), ("LATCH_OUTPUT_DIR", ".")])
     }
 
     /// The binary, with this config if any, for cluster `prod` of project `shop`.
@@ -279,19 +322,7 @@ impl<'a> Latch<'a> {
     }
 
     pub fn spawn(&self) -> Running<'a> {
-        let streams = TempDir::new().unwrap();
-        fs::write(streams.path().join("in"), &self.stdin).unwrap();
-        let child = Command::new(&self.program[0])
-            .args(&self.program[1..])
-            .env_clear()
-            .envs(&self.env)
-            .current_dir(self.scene.dir.path())
-            .stdin(File::open(streams.path().join("in")).unwrap())
-            .stdout(File::create(streams.path().join("out")).unwrap())
-            .stderr(File::create(streams.path().join("err")).unwrap())
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot run {}: {error}", self.program[0]));
-        Running { scene: self.scene, child, streams }
+        Running::start(self)
     }
 
     #[track_caller]
@@ -329,73 +360,6 @@ impl<'a> Latch<'a> {
         let writes = self.scene.world().writes().len();
         assert_eq!(self.exits(0).output("changed"), "false");
         self.scene.assert_writes(writes);
-    }
-}
-
-pub struct Running<'a> {
-    scene: &'a Scene,
-    child: Child,
-    streams: TempDir,
-}
-
-impl Running<'_> {
-    fn stream(&self, name: &str) -> String {
-        let bytes = fs::read(self.streams.path().join(name)).unwrap();
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-
-    pub fn has_ended(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_some()
-    }
-
-    #[track_caller]
-    pub fn wait_for(&mut self, text: &str) {
-        eventually(text, || self.has_ended() || self.stream("err").contains(text));
-        assert!(
-            self.stream("err").contains(text),
-            "it ended without saying {text:?}:\n{}",
-            self.stream("err")
-        );
-    }
-
-    pub fn signal(&self, name: &str) {
-        assert!(
-            Command::new("/bin/sh")
-                .args(["-c", &format!("kill -{name} {}", self.child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-
-    #[track_caller]
-    pub fn finish(mut self) -> Run {
-        let code = self.child.wait().unwrap().code().unwrap_or(-1);
-        let files = self.scene.read("latch-outputs.json");
-        let run = Run {
-            code,
-            stdout: self.stream("out"),
-            stderr: self.stream("err"),
-            json: serde_json::from_str(&files).unwrap_or_default(),
-        };
-        for text in [&run.stdout, &run.stderr, &files] {
-            assert!(!text.contains("s3cret") && !text.contains("panicked"), "{text}");
-        }
-        run
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Run {
-        let run = self.finish();
-        assert_eq!(run.code, code, "{}{}", run.stdout, run.stderr);
-        run
-    }
-}
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
 

@@ -63,7 +63,7 @@ pub fn set_iap(scene: &Scene, site: &Site, enabled: bool) {
 pub fn assert_goes_on(scene: &Scene, running: &mut Running, part: &str, count: usize) {
     let made = || scene.world().requests(part).len();
     let goal = made() + count;
-    eventually(part, || running.has_ended() || made() >= goal);
+    scene.eventually(part, || running.has_ended() || made() >= goal);
     assert!(!running.has_ended(), "it ended while it should have gone on asking for {part}");
 }
 

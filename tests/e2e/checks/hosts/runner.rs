@@ -208,7 +208,7 @@ impl<'a> Runner<'a> {
         }
         let mut running = self.action(step).spawn();
         if let Some(cancel) = self.cancel.take() {
-            eventually("the moment to cancel", || (cancel.when)() || running.has_ended());
+            scene.eventually("the moment to cancel", || (cancel.when)() || running.has_ended());
             running.signal(cancel.signal);
         }
         let run = finish(running);

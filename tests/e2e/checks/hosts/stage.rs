@@ -18,7 +18,7 @@ pub fn on_a_host(scene: &Scene) -> Latch<'_> {
 
 /// The examples' own deadlines are too long to wait for.
 pub fn finish(mut step: Running) -> Run {
-    eventually("the end of a step", || step.has_ended());
+    scene.eventually("the end of a step", || step.has_ended());
     step.finish()
 }
 

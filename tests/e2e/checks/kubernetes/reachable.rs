@@ -25,9 +25,9 @@ fn a_late_api_server_is_waited_for_and_answers_by_each_endpoint() {
     // With no Role, the server's own refusal was the answer. With one, the namespace is.
     let has_answered =
         |code: u16| kubernetes.audit().iter().any(|it| it["responseStatus"]["code"] == code);
-    eventually("a refusal", || has_answered(403));
+    scene.eventually("a refusal", || has_answered(403));
     kubernetes.create_all(&manifest(ROLES)[2..]);
-    eventually("the namespace", || {
+    scene.eventually("the namespace", || {
         assert_eq!(answered(&latch.clone().args("wait")), address);
         has_answered(200)
     });

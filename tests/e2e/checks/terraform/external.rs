@@ -10,7 +10,7 @@ fn it_waits_for_a_late_backend() {
     let scene = Scene::new();
     let terraform = Terraform::init(&scene, "external");
     let mut applying = terraform.0.clone().args("apply -auto-approve").spawn();
-    eventually("a second look", || {
+    scene.eventually("a second look", || {
         scene.world().requests("aggregated/").len() >= 4 || applying.has_ended()
     });
     let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
@@ -29,7 +29,7 @@ fn standalone_negs_plan_before_they_exist_and_are_attached_in_one_apply() {
     assert!(scene.world().requests("networkEndpointGroups").is_empty());
 
     let mut applying = terraform.0.clone().args("apply first").spawn();
-    eventually("a look for the NEGs", || {
+    scene.eventually("a look for the NEGs", || {
         !scene.world().requests("networkEndpointGroups").is_empty() || applying.has_ended()
     });
     assert!(scene.read("calls").starts_with("apply -f"));

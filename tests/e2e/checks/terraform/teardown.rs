@@ -41,10 +41,10 @@ fn the_cluster_is_destroyed_only_after_its_negs_are_gone() {
     let listings = || scene.world().requests("aggregated/networkEndpointGroups").len();
     let before = listings();
     let mut destroying = terraform.0.clone().args("destroy -auto-approve").spawn();
-    eventually("a wait for the NEGs", || listings() > before + 3 || destroying.has_ended());
+    scene.eventually("a wait for the NEGs", || listings() > before + 3 || destroying.has_ended());
     assert_eq!(standing(), [1, 1]);
     helm::take_down_once_uninstalled(&scene, &site);
-    eventually("the end of the destroy", || destroying.has_ended());
+    scene.eventually("the end of the destroy", || destroying.has_ended());
     destroying.exits(0);
     helm::assert_taken_down(&scene, &site);
     assert_eq!(standing(), [0, 0]);
@@ -66,7 +66,7 @@ fn a_cluster_is_replaced_only_after_its_negs_are_gone() {
     let words = "apply -auto-approve -replace=google_container_cluster.prod";
     let mut replacing = terraform.0.clone().args(words).spawn();
     let listings = || scene.world().requests("aggregated/networkEndpointGroups").len();
-    eventually("a wait for the NEGs", || listings() > 3 || replacing.has_ended());
+    scene.eventually("a wait for the NEGs", || listings() > 3 || replacing.has_ended());
     assert!(scene.read("calls").contains("helm uninstall") && is_old());
     helm::take_down_once_uninstalled(&scene, &site);
     replacing.exits(0);
