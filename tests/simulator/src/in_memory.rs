@@ -5,6 +5,8 @@ use std::future::pending;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use tokio::sync::Notify;
+
 use crate::server::{Refusal, Role};
 use crate::{Fault, Reply, Request, Shared};
 
@@ -17,6 +19,7 @@ const SHORTEST_EXCHANGE: Duration = Duration::from_millis(1);
 pub struct Network {
     shared: Shared,
     servers: Arc<Mutex<Vec<Role>>>,
+    has_served: Arc<Notify>,
 }
 
 pub enum NoReply {
@@ -32,7 +35,12 @@ pub enum NoReply {
 
 impl Network {
     pub(crate) fn new(shared: Shared) -> Self {
-        Self { shared, servers: Arc::default() }
+        Self { shared, servers: Arc::default(), has_served: Arc::default() }
+    }
+
+    /// Waits until a server has next dealt with a request, whether or not it answered.
+    pub async fn next_exchange(&self) {
+        self.has_served.notified().await;
     }
 
     pub(crate) fn listen(&self, role: Role) -> u16 {
@@ -58,6 +66,7 @@ impl Network {
         }
         let serving = tokio::task::spawn_local(serve(self.shared.clone(), role, request));
         let served = serving.await;
+        self.has_served.notify_waiters();
         match served.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())) {
             (Some(Fault::LoseReply | Fault::CutBody), _) => Err(NoReply::Broken),
             (Some(Fault::StallReply), _) | (_, None) => pending().await,

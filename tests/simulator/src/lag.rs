@@ -49,7 +49,7 @@ struct Snapshot {
 #[derive(Default)]
 pub(crate) struct History {
     snapshots: VecDeque<Snapshot>,
-    /// When the world was last handed out, which is when any change not yet noted was made.
+    /// When the world was last handed out for changes, unless they have since been noted.
     pub last_opened: Option<Instant>,
 }
 
@@ -59,6 +59,12 @@ impl World {
         self.quirks.lag = lag;
         self.history.snapshots.clear();
         self.remember(self.clock.instant());
+    }
+
+    /// Has the next lock look for changes, and date them now. Looking compares the whole world,
+    /// which is too slow to do for every read.
+    pub(crate) fn may_change(&mut self) {
+        self.history.last_opened = Some(self.clock.instant());
     }
 
     fn resources(&mut self) -> [&mut Resources; 8] {
@@ -128,7 +134,11 @@ impl World {
         answer: impl Fn(&mut World) -> Result<T, E>,
     ) -> Result<T, E> {
         let (lag, path) = (self.quirks.lag, &request.path);
-        if request.is_write() || lag.only.is_some_and(|part| !path.contains(part)) {
+        if request.is_write() {
+            self.may_change();
+            return answer(self);
+        }
+        if lag.only.is_some_and(|part| !path.contains(part)) {
             return answer(self);
         }
         if path.contains("/operations/") {

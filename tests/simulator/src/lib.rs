@@ -71,6 +71,7 @@ use crate::server::{Listener, Role};
 struct Shared(Arc<Mutex<World>>);
 
 impl Shared {
+    /// Whoever changes a resource through this must call `World::may_change`, or lag hides it.
     fn lock(&self) -> MutexGuard<'_, World> {
         let mut world = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         world.catch_up();
@@ -137,7 +138,9 @@ impl Simulator {
 
     /// The state, to set up or to check. No request is served while it is held.
     pub fn world(&self) -> MutexGuard<'_, World> {
-        self.shared.lock()
+        let mut world = self.shared.lock();
+        world.may_change();
+        world
     }
 
     /// The variables that send every request of gke-latch or gcloud here.

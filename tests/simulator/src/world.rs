@@ -193,7 +193,7 @@ impl World {
     }
 
     pub(crate) fn catch_up(&mut self) {
-        if let Some(opened) = self.history.last_opened {
+        if let Some(opened) = self.history.last_opened.take() {
             self.remember(opened);
         }
         while self.events.first().is_some_and(|(due, _)| *due <= self.clock.instant()) {
@@ -201,7 +201,6 @@ impl World {
             event(self);
             self.remember(due);
         }
-        self.history.last_opened = Some(self.clock.instant());
     }
 
     /// A Compute id: past 2^53, where a JSON number would lose digits.
@@ -228,6 +227,9 @@ impl World {
             round_trip: self.deepest_answered + 1,
         });
         let mut hooks = std::mem::take(&mut self.hooks);
+        if !hooks.is_empty() {
+            self.may_change();
+        }
         let fault = hooks.iter_mut().find_map(|hook| hook(self, request));
         self.hooks.splice(..0, hooks);
         let delay = self.delays.as_mut().map_or(Duration::ZERO, |delays| delays.draw(request));
