@@ -36,7 +36,6 @@ struct Cost {
 
 /// Wall time, processor time, and the peak memory of its largest process.
 fn measure(scene: &Scene, latch: Latch, program: &[&str], code: i32) -> Cost {
-    let latch = latch.without("LATCH_POLL_INTERVAL").env("LATCH_TIMEOUT", "9m");
     let running =
         latch.program(&[&["/usr/bin/time", "-f", "%U %S %M", "-o", "usage"], program].concat());
     let start = Instant::now();
@@ -268,8 +267,8 @@ fn thirty_jobs_open_one_cluster() {
     scene.world().quirks.operation_time = Duration::from_secs(3);
     let start = |n| {
         let range = format!("203.0.113.{n}/32");
-        let latch = scene.latch("").program(&[binary]).without("LATCH_POLL_INTERVAL");
-        let running = latch.envs([("LATCH_AUTHORIZE", &*range), ("LATCH_TIMEOUT", "9m")]).spawn();
+        let latch = scene.latch("").program(&[binary]);
+        let running = latch.env("LATCH_AUTHORIZE", &range).spawn();
         (range, running)
     };
     let (began, mut jobs) = (Instant::now(), Vec::from_iter((1..=30).map(start)));

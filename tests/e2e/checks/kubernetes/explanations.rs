@@ -11,6 +11,8 @@ use crate::support::*;
 
 const CLASS: &str = "kubernetes.io/ingress.class";
 const BACKEND_CONFIG: &str = "cloud.google.com/backend-config";
+/// Objects are read again every third pause, so by default each mending would take nine seconds.
+const QUICK_LOOKS: (&str, &str) = ("LATCH_POLL_INTERVAL", "200ms");
 
 fn ingress(name: &str, service: &str) -> Value {
     let backend = json!({"service": {"name": service, "port": {"number": 80}}});
@@ -75,7 +77,7 @@ fn explain_an_ingress(scene: &Scene, kubernetes: &Kubernetes) {
 
     // The Gateway API is not installed yet, which is no error.
     let web = kubernetes.create(&service("shop/web"));
-    let mut running = scene.latch(GRANT).env("LATCH_TIMEOUT", "5m").spawn();
+    let mut running = scene.latch(GRANT).envs([QUICK_LOOKS]).spawn();
     running.wait_for("no Ingress or HTTPRoute");
 
     let mut front = ingress("shop/front", "web");
@@ -135,7 +137,7 @@ fn explain_a_gateway(scene: &Scene, kubernetes: &Kubernetes) {
     let rules = json!([{"backendRefs": [{"name": "api", "port": 80}]}]);
     let parent = json!({"name": "edge"});
     let route = create("HTTPRoute", "shop/api", json!({"parentRefs": [parent], "rules": rules}));
-    let latch = scene.latch(&GRANT.replace("shop/web", "shop/api")).env("LATCH_TIMEOUT", "5m");
+    let latch = scene.latch(&GRANT.replace("shop/web", "shop/api")).envs([QUICK_LOOKS]);
     let mut running = latch.spawn();
     running.wait_for("no Gateway has accepted HTTPRoute shop/api");
 

@@ -44,7 +44,7 @@ fn the_job_is_admitted_as_restricted_and_its_command_grants_under_its_printed_ro
     scene.world().granted = Some(role);
 
     let words = Vec::from_iter(container["args"].as_array().unwrap().iter().map(text));
-    let mut running = latch.env("LATCH_TIMEOUT", "40s").args(&words.join(" ")).spawn();
+    let mut running = latch.args(&words.join(" ")).spawn();
     running.wait_for("waiting");
     let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
     running.exits(0);
