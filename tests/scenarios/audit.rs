@@ -9,7 +9,7 @@ use crate::support::sites::*;
 use crate::support::*;
 
 fn list(scene: &Scene) -> Latch<'_> {
-    scene.bare().args("list --project shop").env("LATCH_PERMISSION_GRACE", "0s")
+    scene.bare().args("list --project shop")
 }
 
 #[track_caller]

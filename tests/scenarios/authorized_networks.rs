@@ -33,8 +33,8 @@ fn eight_processes_at_once_lose_nothing() {
     for effect_before_done in [false, true] {
         let scene = with_office();
         scene.world().quirks.effect_before_done = effect_before_done;
-        scene.world().quirks.operation_time = Duration::from_millis(50);
-        scene.world().quirks.latency = Duration::from_millis(5);
+        scene.world().quirks.operation_time = Duration::from_secs(20);
+        scene.world().quirks.latency = Duration::from_millis(100);
         let running: Vec<_> = (1..=8)
             .map(|n| scene.latch("").env("LATCH_AUTHORIZE", &format!("203.0.113.{n}")).spawn())
             .collect();

@@ -85,7 +85,7 @@ fn one_pod_behind_any_of_many_negs_that_report_no_size_is_proof() {
     }
     world.add_negs(&scene.prod, "tail/app", 80);
     drop(world);
-    scene.latch(&grant_with("discovery: compute")).env("LATCH_TIMEOUT", "20s").converges();
+    scene.latch(&grant_with("discovery: compute")).converges();
     scene.assert_granted_only(&[&backend]);
 }
 
@@ -212,7 +212,7 @@ fn a_status_proves_nothing_without_both_creation_times() {
 fn a_policy_with_no_etag_is_refused_at_once() {
     let (scene, _) = Scene::with_web();
     scene.world().quirks.empty_policy_has_no_etag = true;
-    let run = scene.latch(GRANT).env("LATCH_TIMEOUT", "10s").exits(1).says("etag");
+    let run = scene.latch(GRANT).exits(1).says("etag");
     assert_eq!(run.output("changed"), "false");
     assert_eq!(scene.world().requests(":getIamPolicy").len(), 1);
     // With nothing to revoke there is no write, which alone needs the etag.

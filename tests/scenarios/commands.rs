@@ -80,7 +80,7 @@ fn external_fails_with_nothing_on_stdout() {
 #[test]
 fn a_timeout_of_zero_still_follows_its_own_write() {
     let scene = Scene::new();
-    scene.world().quirks.operation_time = std::time::Duration::from_millis(200);
+    scene.world().quirks.operation_time = std::time::Duration::from_secs(20);
     scene.latch("node_tags: {t: {add: a}}").args("--timeout 0").converges();
     assert_eq!(scene.world().pool_tags(&scene.prod, "nodes"), ["a"]);
 }

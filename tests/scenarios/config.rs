@@ -20,7 +20,7 @@ fn files_as_people_save_them_give_the_clean_files_result() {
     let (scene, _) = Scene::with_web();
     let plan = |bytes: &[u8]| {
         scene.write("latch.yaml", bytes);
-        scene.bare().without("LATCH_TIMEOUT").args("plan").exits(4).stdout
+        scene.bare().args("plan").exits(4).stdout
     };
     let expected = plan(CLEAN.as_bytes());
     assert!(expected.contains(DEV));
@@ -96,7 +96,7 @@ fn mistakes_show_their_line_and_make_no_request() {
     ];
     let messages = edits.map(|(from, to)| {
         scene.write("latch.yaml", CLEAN.replace(from, to));
-        scene.bare().without("LATCH_TIMEOUT").exits(2).stderr
+        scene.bare().exits(2).stderr
     });
     insta::assert_snapshot!(messages.join("\n"));
     assert!(scene.world().log.is_empty());

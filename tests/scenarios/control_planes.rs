@@ -193,7 +193,7 @@ fn beside_an_authorize_neither_undoes_the_other() {
     for resets in [false, true] {
         let (scene, _) = closed_psc_cluster();
         scene.world().quirks.omitted_fields_reset = resets;
-        scene.world().quirks.operation_time = Duration::from_millis(50);
+        scene.world().quirks.operation_time = Duration::from_secs(20);
         let latch = plane(&scene, "dns_access: true, global_access: true");
         latch.env("LATCH_AUTHORIZE", "self").converges();
         assert_eq!(ranges(&scene), [OFFICE, RUNNER]);

@@ -166,6 +166,7 @@ fn no_credentials_fail_at_once_and_a_flaky_metadata_server_is_waited_for() {
 
 #[test]
 fn tls_is_verified_and_goes_through_a_proxy() {
+    use_real_binary();
     let (scene, backend) = Scene::with_web();
     let authority = Authority::generate();
     let port = scene.simulator.serve_tls(&authority);

@@ -106,7 +106,7 @@ fn targets_in_one_namespace_share_the_lists() {
         ingress["spec"]["ingressClassName"] = format!("class{app}").into();
         config += &format!("\n  {name}: {{service: shop/{name}}}");
     }
-    let mut running = scene.latch(&config).without("LATCH_POLL_INTERVAL").spawn();
+    let mut running = scene.latch(&config).spawn();
     (0..APPS).for_each(|app| running.wait_for(&format!("class{app}")));
     for part in ["/ingresses", "/httproutes", "/events"] {
         let reads = scene.world().requests(part).len();

@@ -16,8 +16,8 @@ use crate::support::conditions::Condition;
 use crate::support::jobs::{Job, Leaver, Settings, Waits};
 use crate::support::*;
 
-/// Longer than the poll interval, so that some look meets it.
-const LAG: Duration = Duration::from_millis(60);
+/// Longer than the first pauses, so that some look meets it.
+const LAG: Duration = Duration::from_secs(1);
 
 /// Runs `case` on a new job for each request of a clean run. A panic names the request.
 fn sweep<J: Job>(case: impl Fn(&J, usize) + Sync) {
@@ -56,8 +56,7 @@ fn survives<J: Job>(fault: Fault, parity: usize) {
             Fault::Reply(_) => lasting_fault_at(job.scene(), nth, fault.clone()),
             _ => fault_at(job.scene(), nth, fault.clone()),
         }
-        let limit = if matches!(fault, Fault::Stall) { "1s" } else { "30s" };
-        job.assert_true(&job.latch().env("LATCH_REQUEST_TIMEOUT", limit).exits(0));
+        job.succeeds();
     });
 }
 

@@ -171,7 +171,7 @@ fn tear_down(project: Project) -> Result<(), TestCaseError> {
     });
 
     let latch = scene.latch(if project.whole_cluster { ALL_GONE } else { WEB_GONE });
-    let latch = latch.envs([("LATCH_LOCATION", "europe-west1"), ("LATCH_TIMEOUT", "10m")]);
+    let latch = latch.envs([("LATCH_LOCATION", "europe-west1"), ("LATCH_TIMEOUT", "10h")]);
     let mut running = latch.spawn();
     // Counted in looks, since a busy machine makes few of them in any given time.
     while !running.has_ended() {
@@ -179,7 +179,7 @@ fn tear_down(project: Project) -> Result<(), TestCaseError> {
             running.signal("TERM");
             break;
         }
-        std::thread::sleep(Duration::from_millis(20));
+        scene.pass(Duration::from_secs(1));
     }
     let run = running.finish();
     prop_assert_eq!(run.code, 0, "it was held up:\n{}", run.stderr);

@@ -54,6 +54,7 @@ fn the_action_declares_exactly_the_outputs_that_its_inputs_give() {
 
 #[test]
 fn googles_text_stays_text() {
+    use_real_binary();
     let (scene, backend) = Scene::with_web();
     scene.world().backend(&backend)["securityPolicy"] = "x'\nPWNED=$(touch pwned)".into();
     scene.world().fault(":setIamPolicy", 1, Fault::Reply(Reply::invalid(HOSTILE)));
@@ -84,6 +85,7 @@ fn googles_text_stays_text() {
 
 #[test]
 fn the_post_step_releases_what_was_authorized_and_nothing_else() {
+    use_real_binary();
     let scene = Scene::new();
     scene.world().authorize(&scene.prod, "198.51.100.0/24", "office");
     let config = "authorized_networks: \
@@ -111,6 +113,7 @@ fn the_post_step_releases_what_was_authorized_and_nothing_else() {
 
 #[test]
 fn the_post_step_does_nothing_after_a_plan_a_mistake_or_an_opt_out() {
+    use_real_binary();
     for (input, value, code) in [
         ("INPUT_COMMAND", "plan", 4),
         ("INPUT_TIMEOUT", "soon", 2),

@@ -241,6 +241,7 @@ fn a_file_that_powershell_wrote_is_read() {
 
 #[test]
 fn a_login_in_a_folder_whose_name_is_not_utf8_gives_way_to_no_other_identity() {
+    use_real_binary();
     let (scene, _) = Scene::with_web();
     scene.write("home/.config/gcloud/application_default_credentials.json", login(&scene));
     let script = r#"export HOME="$(printf 'caf\351')"; /bin/mv home "$HOME"; exec "$0""#;

@@ -194,6 +194,7 @@ fn the_variable_makes_no_target_and_applies_to_those_that_variables_make() {
 
 #[test]
 fn the_post_step_skips_a_cluster_that_the_job_deleted() {
+    use_real_binary();
     let scene = Scene::new();
     scene.world().authorize(&scene.prod, "198.51.100.0/24", "office");
     let main = scene

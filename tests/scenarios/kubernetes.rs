@@ -108,6 +108,7 @@ fn kubernetes_stands_in_when_endpoints_may_not_be_listed() {
 
 #[test]
 fn the_token_goes_only_to_a_server_that_verifies() {
+    use_real_binary();
     let (scene, _, _) = unprovable();
     let (public, own) = (Authority::generate(), Authority::generate());
     let port = scene.simulator.serve_kubernetes(&scene.prod, &public);
@@ -124,6 +125,7 @@ fn the_token_goes_only_to_a_server_that_verifies() {
 
 #[test]
 fn the_dns_endpoint_uses_public_roots_and_falls_back_to_the_address() {
+    use_real_binary();
     let (scene, backend, _) = unprovable();
     let public = Authority::generate();
     let host = format!("localhost:{}", scene.simulator.serve_kubernetes(&scene.prod, &public));

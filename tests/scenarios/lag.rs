@@ -9,7 +9,8 @@ use crate::support::changes::*;
 use crate::support::*;
 
 /// Under the second that lies between two looks at an absence.
-const LAG: Duration = Duration::from_millis(500);
+const LAG: Duration = Duration::from_millis(900);
+const OPERATION: Duration = Duration::from_secs(20);
 const COMMANDS: [&str; 4] = ["apply", "wait", "plan", "external"];
 
 /// From now on, listings never change.
@@ -24,7 +25,7 @@ fn outputs(run: &Run) -> Value {
 
 #[test]
 fn a_read_back_that_lags_causes_no_second_write() {
-    side_by_side(pairs(&Change::ALL, &["40s", "0"]), |(change, timeout)| {
+    side_by_side(pairs(&Change::ALL, &["9m", "0"]), |(change, timeout)| {
         let scene = change.scene();
         scene.world().set_lag(Lag { reads: LAG, listings: LAG * 2, ..Lag::default() });
         let run = scene.latch(&change.config()).env("LATCH_TIMEOUT", timeout).exits(0);
@@ -70,7 +71,7 @@ fn a_stale_read_loses_nobody_elses_entry() {
 fn a_new_operation_that_is_not_found_is_polled_again() {
     side_by_side(Change::WITH_OPERATION, |change| {
         let scene = change.scene();
-        scene.world().quirks.operation_time = LAG;
+        scene.world().quirks.operation_time = OPERATION;
         scene.world().fault("/operations/", 2, not_found());
         let run = scene.latch(&change.config()).exits(0);
         change.assert_made(&scene, &run);
@@ -87,10 +88,9 @@ fn not_found() -> Fault {
 fn an_operation_that_is_never_found_is_not_polled_until_the_deadline() {
     side_by_side(Change::WITH_OPERATION, |change| {
         let scene = change.scene();
-        scene.world().quirks.operation_time = Duration::from_millis(100);
+        scene.world().quirks.operation_time = OPERATION;
         scene.world().fault("/operations/", usize::MAX, not_found());
-        let latch = scene.latch(&change.config()).env("LATCH_PROPAGATION_GRACE", "500ms");
-        change.assert_made(&scene, &latch.exits(0));
+        change.assert_made(&scene, &scene.latch(&change.config()).exits(0));
         scene.assert_writes(1);
     });
 }
@@ -282,7 +282,7 @@ fn a_removal_does_not_miss_an_addition_whose_operation_is_not_listed_yet() {
                 Change::PoolTag => (format!("{}/nodePools/nodes", prod.path()), "UPGRADE_NODES"),
                 _ => (prod.path(), "UPDATE_CLUSTER"),
             };
-            world.quirks.operation_time = LAG * 3;
+            world.quirks.operation_time = OPERATION;
             world.start_cluster_operation(&target, kind, move |world| {
                 change.set(world, &prod, true)
             });

@@ -132,7 +132,7 @@ fn a_target_that_went_back_to_work_is_a_wait_after_which_the_others_are_checked(
 fn a_deadline_that_passes_during_the_last_check_is_exit_3() {
     side_by_side(["IAP is off", "no answer"], |trouble| {
         let (scene, backend) = Scene::with_web();
-        let latch = beside_a_wait(&scene, GRANT).env("LATCH_TIMEOUT", "6s");
+        let latch = beside_a_wait(&scene, GRANT);
         let running = start(&latch, "web: done");
         match trouble {
             "IAP is off" => scene.world().backend(&backend)["iap"]["enabled"] = false.into(),
@@ -162,7 +162,7 @@ fn a_run_that_never_waited_makes_no_request_for_a_last_check() {
 fn a_change_that_is_undone_is_made_again_although_the_targets_own_wait_needs_it() {
     let (scene, _) = closed_psc_cluster();
     let config = format!("control_planes: {{api: {{dns_access: true, reachable: true}}}}\n{LATE}");
-    let latch = trusting(&scene, &config).env("LATCH_TIMEOUT", "20s");
+    let latch = trusting(&scene, &config);
     let running = start(&latch, "api: done");
     scene.world().dns_config(&scene.prod)["allowExternalTraffic"] = false.into();
     end_the_wait(&scene);

@@ -353,7 +353,7 @@ fn a_stuck_wait_says_if_the_service_still_exists() {
         scene.world().add_service(&scene.prod, "shop/web", None);
         explains(&scene, WEB_GONE, &["shop/web", "still exists"]);
         scene.world().remove_object(&scene.prod, "services", "shop/web");
-        scene.latch(WEB_GONE).args("--timeout 1s").exits(3).never_says("still exists");
+        scene.latch(WEB_GONE).args("--timeout 1m").exits(3).never_says("still exists");
     });
 }
 

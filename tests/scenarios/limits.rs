@@ -11,6 +11,7 @@ fn capped(latch: Latch) -> Latch {
 
 #[test]
 fn a_config_past_a_limit_is_refused() {
+    use_real_binary();
     let scene = Scene::new();
     let bomb: String =
         (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
@@ -43,6 +44,7 @@ fn a_config_past_a_limit_is_refused() {
 
 #[test]
 fn a_reply_past_64_mib_is_refused_however_well_it_compresses() {
+    use_real_binary();
     let scene = Scene::new();
     scene.world().fault("/clusters", 1, Fault::Reply(Reply::text(200, " ".repeat(65 << 20))));
     capped(scene.latch(EXPORT)).exits(1).says("larger than 64 MiB");
@@ -68,6 +70,6 @@ fn at_most_32_requests_are_in_flight() {
         (0..50).map(|n| format!("\n  p{n}: {{name: a, network: n{n}}}")).collect();
     let _running = scene.latch(&format!("peerings:{targets}")).spawn();
     scene.eventually("32 requests", || scene.world().log.len() >= 32);
-    std::thread::sleep(Duration::from_millis(200));
+    scene.pass(Duration::from_secs(10));
     assert_eq!(scene.world().log.len(), 32);
 }

@@ -1,6 +1,4 @@
 //! What waiting costs Google: shared reads, the request budget, and rate limits.
-//!
-//! Every bound here is one that a slow machine keeps more easily. The benchmark has the rates.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -12,6 +10,9 @@ use crate::support::sites::{ALL_GONE, NEG_LISTING, assert_goes_on};
 use crate::support::*;
 
 const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+/// The longest pause between two looks, by default.
+const POLL: Duration = Duration::from_secs(3);
 
 /// Services `shop/s0`, `shop/s1` and so on, and a config that grants on each.
 fn with_services(count: usize) -> (Scene, Vec<Backend>, String) {
@@ -54,7 +55,7 @@ fn a_rate_limit_stops_every_caller_of_that_api() {
         refuse_for_an_hour(&scene, api);
         let mut running = under(&scene, command, &config).spawn();
         running.wait_for("Quota exceeded");
-        std::thread::sleep(SECOND);
+        scene.pass(MINUTE);
         running.signal("TERM");
         running.exits(143);
         // Only those that were in flight when the first refusal came.
@@ -100,7 +101,7 @@ fn retry_after_holds_for_polls_and_for_pages() {
     side_by_side(["poll", "page"], |what| {
         let change = if what == "poll" { Change::Peering } else { Change::Grant };
         let scene = change.scene();
-        scene.world().quirks.operation_time = SECOND / 10;
+        scene.world().quirks.operation_time = SECOND * 20;
         scene.world().quirks.page_size = Some(1);
         let refusal = Reply::rate_limited(Shape::Compute, 429).with_header("retry-after", "1");
         let mut refusal = Some(Fault::Reply(refusal));
@@ -128,7 +129,7 @@ fn without_retry_after_the_pause_grows_past_the_poll_interval() {
         scene.world().quirks.rate_limits.clear();
         Change::Grant.assert_made(&scene, &running.exits(0));
         let tries = arrivals(&scene, "iap");
-        assert!(tries[7] - tries[6] >= Duration::from_millis(4 * 40));
+        assert!(tries[7] - tries[6] >= POLL * 4);
     });
 }
 
@@ -145,7 +146,6 @@ fn many_grants_get_through_a_small_quota() {
 #[test]
 fn targets_that_wait_for_the_same_thing_share_the_read() {
     const TARGETS: usize = 20;
-    const POLL: Duration = Duration::from_millis(400);
     let waits = [
         ("peerings", "name: absent"),
         ("negs", "service: shop/absent"),
@@ -157,7 +157,8 @@ fn targets_that_wait_for_the_same_thing_share_the_read() {
         ("backends", "service: shop/web, url: 'URL'"),
         ("backends", "service: shop/web, wait_for: gone"),
     ];
-    side_by_side(waits, |(section, keys)| {
+    // A given interval turns off the budget, which could hide reads that are not shared.
+    side_by_side(pairs(&waits, &[None, Some("3s")]), |((section, keys), interval)| {
         let scene = Scene::new();
         let site = Site::new(&scene.prod, "shop/web", 80);
         scene.world().add_site(&site, Stage::Address);
@@ -169,16 +170,16 @@ fn targets_that_wait_for_the_same_thing_share_the_read() {
         scene.world().authorize(&scene.prod, OFFICE, "office");
         let keys = keys.replace("URL", &scene.simulator.serve_app(&backend.path).plain_url);
         let latch = scene.latch(&many(section, TARGETS, |_| &keys));
-        let latch = latch.envs([("LATCH_POLL_INTERVAL", "400ms")]);
+        let latch = latch.envs(interval.map(|given| ("LATCH_POLL_INTERVAL", given)));
         let mut running = latch.env("SSL_CERT_FILE", &scene.public_roots()).spawn();
         (0..TARGETS).for_each(|n| running.wait_for(&format!("t{n}: waiting")));
-        let (start, before) = (Instant::now(), scene.world().log.len());
-        std::thread::sleep(POLL * 3);
+        let (start, before) = (scene.instant(), scene.world().log.len());
+        scene.pass(POLL * 3);
         assert!(!running.has_ended());
 
         let world = scene.world();
         // Five short pauses, and then at least half the interval each.
-        let rounds = 6 + start.elapsed().div_duration_f64(POLL / 2) as usize;
+        let rounds = 6 + (scene.instant() - start).div_duration_f64(POLL / 2) as usize;
         let mut counts = BTreeMap::new();
         for exchange in &world.log[before..] {
             let request = &exchange.request;
@@ -188,14 +189,13 @@ fn targets_that_wait_for_the_same_thing_share_the_read() {
     });
 }
 
-/// For two seconds, it sends no more than a burst of 20 and its share of 300 a minute.
+/// For a minute, it sends no more than a burst of 20 and the 300 of its budget.
 #[track_caller]
 fn assert_keeps_to_the_budget(scene: &Scene) {
-    let (start, before) = (Instant::now(), scene.world().log.len());
-    std::thread::sleep(SECOND * 2);
+    let before = scene.world().log.len();
+    scene.pass(MINUTE);
     let requests = scene.world().log.len() - before;
-    let allowed = 20 + (start.elapsed().as_secs_f64() * 5.0) as usize;
-    assert!(requests <= allowed, "{requests} of {allowed}");
+    assert!(requests <= 20 + 300, "{requests}");
 }
 
 #[test]
@@ -204,7 +204,7 @@ fn a_hundred_targets_that_wait_for_iap_keep_to_the_budget() {
     for backend in &backends {
         scene.world().backend(backend)["iap"]["enabled"] = false.into();
     }
-    let mut running = scene.latch(&grants).without("LATCH_POLL_INTERVAL").spawn();
+    let mut running = scene.latch(&grants).spawn();
     (0..100).for_each(|n| running.wait_for(&format!("t{n}: waiting")));
     scene.assert_granted_only(&Vec::from_iter(&backends));
     assert_keeps_to_the_budget(&scene);
@@ -217,11 +217,13 @@ fn a_costly_look_is_spread_out_unless_an_interval_is_given() {
         // A look takes some 150 pages.
         let (scene, ..) = with_services(50);
         scene.world().quirks.page_size = Some(1);
-        let latch = under(&scene, command, GRANT).without("LATCH_POLL_INTERVAL");
+        let latch = under(&scene, command, GRANT);
         let mut running = latch.envs(interval.map(|given| ("LATCH_POLL_INTERVAL", given))).spawn();
         running.wait_for("no NEG");
         if interval.is_some() {
-            return scene.eventually("more than the budget", || scene.world().log.len() > 600);
+            let start = scene.instant();
+            scene.eventually("more than the budget", || scene.world().log.len() > 600);
+            return assert!(scene.instant() - start < MINUTE);
         }
         assert_keeps_to_the_budget(&scene);
     });
@@ -230,8 +232,10 @@ fn a_costly_look_is_spread_out_unless_an_interval_is_given() {
 #[test]
 fn work_that_makes_progress_is_not_slowed() {
     let (scene, backends, grants) = with_services(150);
-    // Held to the budget, its requests would take minutes, and it would time out.
-    scene.latch(&grants).without("LATCH_POLL_INTERVAL").exits(0);
+    let start = scene.instant();
+    scene.latch(&grants).exits(0);
+    // Held to the budget, its requests would take minutes.
+    assert!(scene.instant() - start < SECOND * 40);
     scene.assert_granted_only(&Vec::from_iter(&backends));
     assert!(scene.world().log.len() > 450);
 }

@@ -54,6 +54,7 @@ mod post_step;
 mod private_endpoint;
 mod proof;
 mod reachable;
+mod real_binary;
 mod refusals;
 mod refused_input;
 mod retries;

@@ -55,7 +55,7 @@ fn it_takes_at_most_six_round_trips_even_with_a_token_to_fetch() {
 fn a_timeout_says_what_was_last_seen() {
     let scene = Scene::new();
     scene.world().add_ingress(&scene.prod, "shop/web", 8080);
-    let run = scene.latch(GRANT).args("--timeout 3s").exits(3);
+    let run = scene.latch(GRANT).exits(3);
     insta::assert_snapshot!(without_version(&run.stderr));
     assert_eq!(
         (&run.json["status"], run.outcome("web"), run.output("web_id")),
@@ -79,6 +79,7 @@ fn one_failure_stops_no_other_target() {
 
 #[test]
 fn a_signal_writes_the_outputs_and_names_an_unconfirmed_write() {
+    use_real_binary();
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
         let scene = Scene::new();
         scene.world().fault("/wait", 1, Fault::Stall);
@@ -94,12 +95,7 @@ fn a_signal_writes_the_outputs_and_names_an_unconfirmed_write() {
 fn the_deadline_cancels_a_request_in_flight() {
     let (scene, _) = Scene::with_web();
     scene.world().fault(":setIamPolicy", 1, Fault::Stall);
-    scene
-        .latch(GRANT)
-        .env("LATCH_REQUEST_TIMEOUT", "1h")
-        .args("--timeout 3s")
-        .exits(3)
-        .says("a write is unconfirmed");
+    scene.latch(GRANT).env("LATCH_REQUEST_TIMEOUT", "1h").exits(3).says("a write is unconfirmed");
     assert!(scene.world().policies.is_empty());
 }
 

@@ -117,7 +117,7 @@ fn a_whole_log() {
     let (scene, _) = Scene::with_jenkins();
     let key = scene.world().service_account_key("builder@shop.iam.gserviceaccount.com");
     scene.write("key.json", key.to_string());
-    let latch = scene.bare().without("CLOUDSDK_AUTH_ACCESS_TOKEN").without("LATCH_TIMEOUT");
+    let latch = scene.bare().without("CLOUDSDK_AUTH_ACCESS_TOKEN");
     let latch = latch.envs(MAIN_JOB).without("LATCH_EXPORT_CUSTOM_ROUTES");
     let run = latch.env("GOOGLE_APPLICATION_CREDENTIALS", "key.json").exits(0);
     // The sample may be of an earlier version.

@@ -16,7 +16,7 @@ fn a_run_opens_with_who_where_and_which_config() {
     let lines: Vec<&str> = run.stderr.lines().collect();
     assert_has(lines[0], &[env!("CARGO_PKG_VERSION"), "apply", "CLOUDSDK_AUTH_ACCESS_TOKEN"]);
     assert_eq!(lines[1], "project: shop; cluster: prod (europe-west1); config: latch.yaml");
-    assert_eq!(lines[2], "targets: web; waiting for up to 40s");
+    assert_eq!(lines[2], "targets: web; waiting for up to 9m");
     scene.assert_granted_only(&[&backend]);
 }
 

@@ -215,6 +215,7 @@ fn a_long_or_garbled_answer_stays_one_short_line() {
 
 #[test]
 fn a_refusal_or_a_redirect_admits_nobody_even_with_an_address_in_it() {
+    use_real_binary();
     let scene = with_office();
     let elsewhere = format!("http://{}/elsewhere", scene.simulator.address);
     for status in [302, 403, 404] {
@@ -229,6 +230,7 @@ fn a_refusal_or_a_redirect_admits_nobody_even_with_an_address_in_it() {
 
 #[test]
 fn a_lookup_that_stumbles_is_tried_again() {
+    use_real_binary();
     for fault in [Fault::Reply(Reply::text(503, "busy")), Fault::LoseReply, Fault::CutBody] {
         let scene = with_office();
         // Cut short, this would be another valid address.
@@ -259,13 +261,15 @@ fn a_silent_lookup_ends_with_a_cancel_or_the_deadline() {
     let run = running.exits(143);
     assert_eq!(run.output("changed"), "false");
 
-    let run = open(&scene).args("--timeout 1s").exits(3);
+    // The deadline comes before the lookup's own limit.
+    let run = open(&scene).args("--timeout 5s").exits(3);
     assert!(run.message("access").contains("address"), "{}", run.json);
     scene.assert_writes(0);
 }
 
 #[test]
 fn the_lookup_is_over_verified_tls_or_on_loopback() {
+    use_real_binary();
     let scene = with_office();
     // `validate` connects to nothing.
     for url in ["http://lookup.example.com/", "ftp://localhost/", "localhost"] {

@@ -95,7 +95,7 @@ fn two_peerings_of_a_busy_network_are_written_one_at_a_time() {
         let scene = Scene::new();
         let network = scene.prod.network.clone();
         scene.world().add_peering(&network, SERVICES);
-        scene.world().quirks.operation_time = Duration::from_millis(200);
+        scene.world().quirks.operation_time = Duration::from_secs(20);
         scene.world().quirks.busy_in_operation = busy_in_operation;
         scene.world().before(1, "updatePeering", move |world| {
             drop(world.start_network_operation("shop", &network, |_| ()))
@@ -116,7 +116,7 @@ fn two_peerings_of_a_busy_network_are_written_one_at_a_time() {
 #[test]
 fn siblings_never_make_a_network_busy_for_each_other() {
     let scene = Scene::new();
-    scene.world().quirks.operation_time = Duration::from_millis(100);
+    scene.world().quirks.operation_time = Duration::from_secs(20);
     scene
         .latch("peerings: {a: {export_custom_routes: true}, b: {import_custom_routes: true}}")
         .converges();

@@ -74,6 +74,7 @@ fn assert_opened_and_closed_by(scene: &Scene, identity: &str) {
 
 #[test]
 fn it_releases_the_very_address_that_self_was() {
+    use_real_binary();
     let scene = with_office();
     let main = main_step(&scene);
     main.exits(0);
@@ -88,6 +89,7 @@ fn it_releases_the_very_address_that_self_was() {
 
 #[test]
 fn it_releases_what_a_killed_main_step_was_adding() {
+    use_real_binary();
     let scene = with_office();
     scene.world().quirks.operation_time = Duration::from_secs(3600);
     let main = main_step(&scene);
@@ -104,6 +106,7 @@ fn it_releases_what_a_killed_main_step_was_adding() {
 
 #[test]
 fn after_a_failed_lookup_it_has_nothing_to_release() {
+    use_real_binary();
     let scene = with_office();
     scene.world().runner.lookup = Some(Reply::text(200, "10.0.0.1"));
     let main = main_step(&scene);
@@ -115,6 +118,7 @@ fn after_a_failed_lookup_it_has_nothing_to_release() {
 
 #[test]
 fn it_keeps_the_main_steps_file_whatever_later_steps_did() {
+    use_real_binary();
     for later in ["repointed", "deleted", "overwritten", "token", "impersonation", "unset"] {
         let scene = with_office();
         let file = sign_in(&scene, "gha-creds-1.json", DEPLOYER);
@@ -141,6 +145,7 @@ fn it_keeps_the_main_steps_file_whatever_later_steps_did() {
 
 #[test]
 fn it_keeps_the_main_steps_token_impersonation_or_metadata_server() {
+    use_real_binary();
     for identity in ["static", DEPLOYER, "metadata"] {
         let scene = with_office();
         let main = match identity {
@@ -164,6 +169,7 @@ fn it_keeps_the_main_steps_token_impersonation_or_metadata_server() {
 
 #[test]
 fn it_keeps_the_main_steps_project_and_ignores_later_settings() {
+    use_real_binary();
     let scene = with_office();
     let namesake = Cluster::new("elsewhere", "prod");
     scene.world().add_cluster(&namesake);
@@ -187,6 +193,7 @@ fn it_keeps_the_main_steps_project_and_ignores_later_settings() {
 
 #[test]
 fn no_secret_is_in_the_state_and_no_copy_outlives_the_job() {
+    use_real_binary();
     for from_file in [true, false] {
         let scene = with_office();
         let mut main = main_step(&scene);
@@ -221,6 +228,7 @@ fn with_nothing_to_release_no_credentials_are_copied() {
 
 #[test]
 fn without_a_home_it_still_uses_the_main_steps_file_and_leaves_no_copy() {
+    use_real_binary();
     let scene = with_office();
     let file = sign_in(&scene, "gha-creds-1.json", DEPLOYER);
     let main = main_step(&scene).without("HOME").without(TOKEN).env(FILE, &file);
@@ -232,6 +240,7 @@ fn without_a_home_it_still_uses_the_main_steps_file_and_leaves_no_copy() {
 
 #[test]
 fn it_succeeds_if_the_cluster_is_gone_or_going() {
+    use_real_binary();
     for (is_gone, location) in [(true, ""), (true, "europe-west1"), (false, "")] {
         let scene = with_office();
         let main = main_step(&scene).env("INPUT_LOCATION", location);
@@ -249,9 +258,10 @@ fn it_succeeds_if_the_cluster_is_gone_or_going() {
 
 #[test]
 fn its_deadline_is_four_minutes_whatever_the_timeout_was() {
+    use_real_binary();
     for timeout in ["", "0", "1m", "2h"] {
         let scene = with_office();
-        let main = main_step(&scene).without("LATCH_TIMEOUT").env("INPUT_TIMEOUT", timeout);
+        let main = main_step(&scene).env("INPUT_TIMEOUT", timeout);
         main.exits(0);
         scene.world().quirks.operation_time = Duration::from_secs(3600);
         scene.world().start_cluster_operation(&scene.prod.path(), "UPGRADE_MASTER", |_| ());
@@ -266,6 +276,7 @@ fn its_deadline_is_four_minutes_whatever_the_timeout_was() {
 
 #[test]
 fn after_a_main_step_that_never_started_it_does_nothing() {
+    use_real_binary();
     let scene = with_office();
     main_step(&scene).env("INPUT_DNS_ACCESS", "true").post_step().exits(0);
     assert!(scene.world().log.is_empty() && !scene.path("latch-outputs.json").exists());
@@ -273,6 +284,7 @@ fn after_a_main_step_that_never_started_it_does_nothing() {
 
 #[test]
 fn an_entry_that_was_there_before_the_job_stays_even_if_the_job_renews_it() {
+    use_real_binary();
     for (lasts, minutes) in [("8h", 480), ("10m", 60)] {
         let scene = with_office();
         let entry = format!("add: {{cidr: {RUNNER}, name: contractor, expires_after: {lasts}}}");
@@ -287,6 +299,7 @@ fn an_entry_that_was_there_before_the_job_stays_even_if_the_job_renews_it() {
 
 #[test]
 fn an_entry_that_two_jobs_share_is_left_to_expire() {
+    use_real_binary();
     let scene = with_office();
     let jobs = [main_step(&scene), second_job(&scene)];
     jobs.iter().for_each(|job| drop(job.exits(0)));
@@ -301,6 +314,7 @@ fn an_entry_that_two_jobs_share_is_left_to_expire() {
 
 #[test]
 fn a_plain_run_shares_an_entry_too_and_keeps_its_name_and_its_later_expiry() {
+    use_real_binary();
     let scene = with_office();
     let config = "authorized_networks: {a: {add: {cidr: self, name: my-ci, expires_after: 3h}}}";
     let main = main_step(&scene).without("INPUT_AUTHORIZE").env("INPUT_CONFIG_YAML", config);
@@ -315,6 +329,7 @@ fn a_plain_run_shares_an_entry_too_and_keeps_its_name_and_its_later_expiry() {
 
 #[test]
 fn a_job_that_asks_while_the_post_step_writes_is_not_cut_off() {
+    use_real_binary();
     let scene = with_office();
     let main = main_step(&scene);
     main.exits(0);
@@ -334,6 +349,7 @@ fn a_job_that_asks_while_the_post_step_writes_is_not_cut_off() {
 
 #[test]
 fn an_entry_stays_the_jobs_own_through_its_later_steps_and_a_long_expired_one_is_taken_over() {
+    use_real_binary();
     let scene = with_office();
     scene.world().authorize(&scene.prod, RUNNER, "gke-latch-expires-20200101T000000Z");
     let first = main_step(&scene);
@@ -349,6 +365,7 @@ fn an_entry_stays_the_jobs_own_through_its_later_steps_and_a_long_expired_one_is
 
 #[test]
 fn it_goes_to_each_cluster_where_it_was_found_whatever_a_listing_says() {
+    use_real_binary();
     let scene = with_office();
     let staging = scene.add_staging();
     scene.world().authorize(&staging, OFFICE, "office");
@@ -364,6 +381,7 @@ fn it_goes_to_each_cluster_where_it_was_found_whatever_a_listing_says() {
 
 #[test]
 fn it_keeps_the_file_that_any_variable_named() {
+    use_real_binary();
     for name in ["GOOGLE_CREDENTIALS", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE", TOKEN_FILE] {
         let scene = with_office();
         let (file, identity) = match name {
@@ -380,6 +398,7 @@ fn it_keeps_the_file_that_any_variable_named() {
 
 #[test]
 fn without_the_main_steps_credentials_it_fails_and_uses_no_others() {
+    use_real_binary();
     let scene = with_office();
     let main = main_step(&scene);
     main.exits(0);

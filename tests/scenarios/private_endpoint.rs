@@ -48,6 +48,7 @@ fn a_silent_private_endpoint_costs_discovery_nothing() {
 
 #[test]
 fn another_machine_at_the_private_address_gets_no_token_and_fails_no_run() {
+    use_real_binary();
     let (scene, _) = closed_psc_cluster();
     let backend = add_unprovable(&scene);
     let port = scene.simulator.serve_kubernetes(&scene.prod, &Authority::generate());
@@ -62,7 +63,7 @@ fn another_machine_at_the_private_address_gets_no_token_and_fails_no_run() {
 fn discovery_uses_the_way_that_the_same_run_opens() {
     let (scene, _) = closed_psc_cluster();
     let backend = add_unprovable(&scene);
-    scene.world().quirks.operation_time = Duration::from_millis(200);
+    scene.world().quirks.operation_time = Duration::from_secs(20);
     let config = grant_with("discovery: kubernetes");
     trusting(&scene, &config).env("LATCH_DNS_ACCESS", "true").converges();
     scene.assert_granted_only(&[&backend]);

@@ -158,7 +158,6 @@ proptest! {
         let scene = Scene::empty();
         let to_come = project.arrive_during_the_run(&scene);
         let latch = scene.latch(GRANT).env("LATCH_LOCATION", "europe-west1");
-        let latch = latch.env("LATCH_POLL_INTERVAL", "5ms");
         if project.is_provable() {
             latch.exits(0);
             let wanted = wanted_backend(&scene);

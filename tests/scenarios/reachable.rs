@@ -37,7 +37,7 @@ fn authorizing_self_is_the_whole_step() {
     scene.world().quirks.operation_time = Duration::from_secs(3600);
     let mut running = reachable(&scene).env("LATCH_AUTHORIZE", "self").spawn();
     running.wait_for("access must finish first");
-    scene.eventually("the write", || running.has_ended() || !scene.world().writes().is_empty());
+    scene.eventually("the write", || running.has_ended() || !scene.world().operations.is_empty());
     assert!(!running.has_ended());
     scene.world().settle();
     assert_eq!(running.exits(0).output("api_endpoint"), endpoints.public);
@@ -63,7 +63,7 @@ fn exported_routes_and_global_access_are_proven_by_the_private_endpoint() {
     let pool = "authorized_networks: {pool: {add: 10.20.0.0/16}}";
     let (scene, endpoints) = closed_peered_cluster();
     scene.world().runner.route = Route::ExportedRoutes;
-    scene.world().quirks.operation_time = Duration::from_millis(200);
+    scene.world().quirks.operation_time = Duration::from_secs(20);
     let run = reachable(&scene).env("LATCH_CONFIG_YAML", pool).is_pending();
     assert_mentions(run.message("api"), &["private endpoint", "export_custom_routes"]);
     let both = format!("{pool}\n{EXPORT}");
@@ -186,6 +186,7 @@ fn a_proxys_refusal_at_an_ip_endpoint_blames_no_role() {
 
 #[test]
 fn the_token_goes_to_no_endpoint_that_does_not_verify() {
+    use_real_binary();
     let (scene, _) = closed_psc_cluster();
     open_dns(&scene);
     // Both addresses lead to a stranger, whose certificate is publicly trusted.
@@ -294,7 +295,7 @@ fn an_answer_from_before_another_target_shut_the_runner_out_does_not_count() {
             "google_cloud_access: false" => world.runner.in_google_cloud = true,
             _ => world.store_authorized_networks(&scene.prod.path(), json!({"enabled": false})),
         }
-        world.quirks.operation_time = Duration::from_millis(200);
+        world.quirks.operation_time = Duration::from_secs(20);
         drop(world);
         reachable(&scene).exits(0);
         let config = format!("authorized_networks: {{a: {{{keys}}}}}");

@@ -14,7 +14,7 @@ const SHAPES: [Shape; 2] = [Shape::Compute, Shape::Rpc];
 fn a_member_made_a_moment_ago_gets_the_propagation_grace() {
     let (scene, backend) = Scene::with_web();
     scene.world().quirks.unknown_members.insert(DEV.into());
-    let hurried = scene.latch(GRANT).env("LATCH_PROPAGATION_GRACE", "200ms");
+    let hurried = scene.latch(GRANT).env("LATCH_PROPAGATION_GRACE", "10s");
     let run = hurried.exits(1).says("Group dev@example.com does not exist");
     assert_eq!(run.output("changed"), "false");
     scene.latch(GRANT).converges_after("does not exist", |world| {

@@ -102,6 +102,7 @@ fn an_invisible_character_in_a_key_or_a_value_is_shown() {
 
 #[test]
 fn a_variable_that_is_not_utf8_is_refused_only_if_it_is_used() {
+    use_real_binary();
     let (scene, backend) = Scene::with_web();
     let garbling = |name: &str, config: &str| {
         let script = format!(r#"export {name}="$(printf 'caf\351')"; exec "$0""#);

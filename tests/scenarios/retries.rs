@@ -167,7 +167,7 @@ fn a_new_service_account_or_group_gets_a_grace_period() {
         scene.world().quirks.unknown_members.insert(member.into());
         let latch = scene.latch(&GRANT.replace(DEV, member));
         let refusal = format!("{} does not exist", member.split_once(':').unwrap().1);
-        latch.clone().env("LATCH_PROPAGATION_GRACE", "200ms").exits(1).says(&refusal);
+        latch.exits(1).says(&refusal);
         latch.converges_after(&refusal, |world| world.quirks.unknown_members.clear());
         assert_eq!(scene.world().accessors(&backend), [member]);
     });
@@ -177,11 +177,7 @@ fn a_new_service_account_or_group_gets_a_grace_period() {
 fn a_backend_that_iap_has_not_heard_of_gets_a_grace_period() {
     let (scene, backend) = Scene::with_web();
     scene.world().quirks.unknown_to_iap.insert(backend.id.clone());
-    scene
-        .latch(GRANT)
-        .env("LATCH_PROPAGATION_GRACE", "200ms")
-        .exits(1)
-        .says("Requested entity was not found");
+    scene.latch(GRANT).exits(1).says("Requested entity was not found");
     scene
         .latch(GRANT)
         .converges_after("was not found", |world| world.quirks.unknown_to_iap.clear());
@@ -195,7 +191,7 @@ fn a_denial_fails_at_once_or_after_its_grace() {
     // The cluster is missing too, and that must not hide the denial.
     scene.latch(GRANT).exits(1).says("Grant compute.networkEndpointGroups.list in project shop");
     assert_eq!(scene.world().requests("networkEndpointGroups").len(), 1);
-    scene.latch(GRANT).env("LATCH_PERMISSION_GRACE", "200ms").exits(1);
+    scene.latch(GRANT).env("LATCH_PERMISSION_GRACE", "1m").exits(1);
     let backend = scene.latch(GRANT).env("LATCH_PERMISSION_GRACE", "1m").converges_after(
         "Required",
         |world| {
@@ -327,7 +323,7 @@ fn the_read_back_begins_after_the_operation_ends() {
         scene.world().quirks = simulator::Quirks {
             wait_returns_early,
             effect_before_done: true,
-            operation_time: Duration::from_millis(300),
+            operation_time: Duration::from_secs(20),
             ..Default::default()
         };
         scene.world().fault("/wait", 1, Fault::Reply(Reply::unavailable()));
@@ -343,11 +339,7 @@ fn waiting_targets_share_their_listings() {
     let scene = Scene::new();
     let targets: String =
         (0..100).map(|n| format!("\n  t{n}: {{service: shop/s{n}, discovery: compute}}")).collect();
-    scene
-        .latch(&format!("backends:{targets}"))
-        .env("LATCH_POLL_INTERVAL", "200ms")
-        .args("--timeout 2s")
-        .exits(3);
+    scene.latch(&format!("backends:{targets}")).args("--timeout 30s").exits(3);
     // At most five short pauses, and then at least half the interval each.
     assert!((1..=26).contains(&scene.world().requests("aggregated/backendServices").len()));
 }

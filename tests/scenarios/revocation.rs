@@ -346,7 +346,7 @@ fn a_denied_read_of_the_projects_or_iaps_levels_fails_after_the_removal() {
         let permission = format!("{name}.getIamPolicy");
         let (scene, backend) = web_with(&[binding(ACCESSOR, &[ANA])]);
         scene.deny(&permission);
-        let latch = with_iap(&scene, keys).env("LATCH_PERMISSION_GRACE", "0s");
+        let latch = with_iap(&scene, keys);
         latch.exits(1).says(&permission);
         assert_policy(&scene, &backend, &[]);
         latch.args("plan").exits(1).says(&permission);

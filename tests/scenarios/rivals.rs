@@ -8,7 +8,7 @@ use simulator::{Fault, Site, Stage};
 use crate::support::changes::*;
 use crate::support::*;
 
-const BRIEF: Duration = Duration::from_millis(100);
+const BRIEF: Duration = Duration::from_secs(20);
 const HOUR: Duration = Duration::from_secs(3600);
 
 #[test]
@@ -73,7 +73,7 @@ fn an_operation_whose_reply_was_lost_is_waited_out_and_its_rivals_are_not() {
         let scene = change.scene();
         let prod = scene.prod.clone();
         // Longer than a read-back is repeated for.
-        scene.world().quirks.operation_time = Duration::from_millis(2500);
+        scene.world().quirks.operation_time = Duration::from_secs(30);
         scene.world().on_request(move |world, request| match world.writes().len() {
             1 if request.is_write() => Some(Fault::LoseReply),
             1 => {
@@ -132,7 +132,7 @@ control_planes: {{api: {{dns_access: false}}}}"
                 world.quirks.clock_offset_seconds = 0;
             }
         }
-        let mut running = scene.latch(&config).env("LATCH_TIMEOUT", "15s").spawn();
+        let mut running = scene.latch(&config).spawn();
         let others = ["kept", "absent", "office", "api"];
         others.iter().for_each(|id| running.wait_for(&format!("{id}: done")));
         running.signal("TERM");

@@ -1,5 +1,7 @@
 //! What the waits for a load balancer cost in requests.
 
+use std::time::Duration;
+
 use simulator::{Server, Site, Stage};
 
 use crate::support::sites::*;
@@ -29,7 +31,20 @@ fn many_targets_that_wait_share_their_reads() {
     }
 }
 
-/// A run that is shorter than a minute must stay inside a minute's budget.
+/// The first look is not waiting, but it fits in a minute's budget, as the minute after it does.
+#[track_caller]
+fn assert_waits_within_budget(scene: &Scene, config: &str) {
+    let mut running = scene.latch(config).args("--timeout 70s").spawn();
+    for seconds in [4, 60] {
+        let before = scene.world().log.len();
+        scene.pass(Duration::from_secs(seconds));
+        let requests = scene.world().log.len() - before;
+        assert!(requests <= 300, "{requests} requests in {seconds}s for {config}");
+    }
+    assert!(!running.has_ended(), "{}", running.log());
+    running.exits(3);
+}
+
 fn assert_within_budget(stage: Option<Stage>, keys: &str) {
     const APPS: usize = 20;
     let scene = Scene::new();
@@ -44,10 +59,8 @@ fn assert_within_budget(stage: Option<Stage>, keys: &str) {
         }
         config += &format!("\n  app{app}: {{service: {service}, {keys}}}");
     }
-    scene.latch(&config).without("LATCH_POLL_INTERVAL").args("--timeout 4s").exits(3);
-    let world = scene.world();
-    assert!(world.log.len() <= 300, "{} requests for {keys}", world.log.len());
-    assert!(!world.requests_to(Server::Google).is_empty());
+    assert_waits_within_budget(&scene, &config);
+    assert!(!scene.world().requests_to(Server::Google).is_empty());
 }
 
 #[test]
@@ -71,24 +84,19 @@ fn the_apps_of_a_shared_gateway_share_its_reads_and_stay_inside_the_budget() {
         assert!((1..APPS).contains(&reads), "{reads} reads of {part} for one look");
     }
     for config in [certificates, sign_ins] {
-        let before = scene.world().log.len();
-        scene.latch(&config).without("LATCH_POLL_INTERVAL").args("--timeout 4s").exits(3);
-        let requests = scene.world().log.len() - before;
-        assert!(requests <= 300, "{requests} requests for {config}");
+        assert_waits_within_budget(&scene, &config);
     }
 }
 
 #[test]
 fn each_wait_and_its_explanations_stay_inside_the_budget() {
-    std::thread::scope(|scope| {
-        for (stage, keys) in [
-            (None, "wait_for: iap"),
-            (Some(Stage::BackendService), "wait_for: address"),
-            (Some(Stage::Address), "wait_for: healthy"),
-            (Some(Stage::Address), "wait_for: certificate"),
-            (Some(Stage::Address), "wait_for: gone"),
-        ] {
-            scope.spawn(move || assert_within_budget(stage, keys));
-        }
-    });
+    for (stage, keys) in [
+        (None, "wait_for: iap"),
+        (Some(Stage::BackendService), "wait_for: address"),
+        (Some(Stage::Address), "wait_for: healthy"),
+        (Some(Stage::Address), "wait_for: certificate"),
+        (Some(Stage::Address), "wait_for: gone"),
+    ] {
+        assert_within_budget(stage, keys);
+    }
 }

@@ -149,7 +149,7 @@ fn only_the_apps_own_2xx_or_3xx_ends_the_wait() {
 fn iaps_401_fails_after_the_propagation_grace() {
     let shop = Shop::admitting();
     shop.answer_signed_calls(Reply::from_iap(401));
-    let run = shop.latch("").env("LATCH_PROPAGATION_GRACE", "300ms").exits(1);
+    let run = shop.latch("").exits(1);
     assert_has(run.message("web"), &["401", SMOKE]);
 
     let mut running = shop.latch("").spawn();
@@ -242,6 +242,7 @@ fn an_app_that_falls_open_during_the_wait_gets_no_more_tokens() {
 
 #[test]
 fn no_token_reaches_a_redirects_target() {
+    use_real_binary();
     side_by_side([301, 302, 307, 308], |status| {
         let shop = Shop::admitting();
         let other = shop.scene.simulator.serve_app(&shop.site.backend_path()).url;
@@ -257,6 +258,7 @@ fn no_token_reaches_a_redirects_target() {
 
 #[test]
 fn no_token_reaches_a_host_whose_certificate_does_not_verify() {
+    use_real_binary();
     let shop = Shop::admitting();
     let strangers = shop.scene.write("other-roots.pem", Authority::generate().pem);
     shop.latch("").env("SSL_CERT_FILE", &strangers).is_pending().says("does not verify");

@@ -89,7 +89,6 @@ fn apply() -> (Scene, Run) {
 
     scene.write("latch.yaml", CONFIG);
     let latch = scene.bare().envs([("WEB_BACKEND", &web.name), ("CLUSTER_UID", &prod.uid)]);
-    let latch = latch.without("LATCH_TIMEOUT").without("LATCH_POLL_INTERVAL");
     latch.clone().args("validate").exits(0);
     let run = latch.converges();
     assert_eq!(scene.world().accessors(&web), [DEV]);

@@ -62,6 +62,7 @@ fn cut_handshakes_are_logged_once_however_each_ends() {
 
 #[test]
 fn nothing_that_identifies_the_caller_reaches_the_url_and_no_redirect_is_followed() {
+    use_real_binary();
     let (scene, site) = site_at(Stage::Serving);
     let app = scene.simulator.serve_app(&site.backend_path());
     for url in [&app.url, &app.plain_url] {
@@ -296,6 +297,7 @@ fn plain_http_that_redirects_says_to_use_https() {
 
 #[test]
 fn a_certificate_that_does_not_verify_is_not_yet_and_gets_no_request() {
+    use_real_binary();
     let (scene, site) = site_at(Stage::Serving);
     let strangers = scene.write("other-roots.pem", Authority::generate().pem);
     let run = with_url(&scene, &site, "").env("SSL_CERT_FILE", &strangers).is_pending();
@@ -307,12 +309,13 @@ fn a_certificate_that_does_not_verify_is_not_yet_and_gets_no_request() {
 fn a_silent_url_is_not_yet_and_is_no_error_to_plan() {
     let (scene, site) = site_at(Stage::Serving);
     scene.world().fault("/app", usize::MAX, Fault::Stall);
-    let latch = with_url(&scene, &site, "").env("LATCH_REQUEST_TIMEOUT", "2s");
+    let latch = with_url(&scene, &site, "");
     assert_has(&latch.args("plan").exits(4).stdout, &["/app"]);
 }
 
 #[test]
 fn the_body_is_never_read_and_a_header_stays_short_text() {
+    use_real_binary();
     let (scene, site) = site_at(Stage::Serving);
     let location = format!("/##[error]x::add-mask::y?{}", "z".repeat(20_000));
     always(&scene, Reply::text(302, "the s3cret body").with_header("location", &location));

@@ -212,7 +212,7 @@ impl Project {
 
     /// One pass, unless it must succeed, which may take an answer from the control plane.
     fn run(&self, scene: &Scene, config: &str, must_succeed: bool) -> Run {
-        let timeout = if must_succeed { "15s" } else { "0" };
+        let timeout = if must_succeed { "9m" } else { "0" };
         let run = self.latch(scene, config).env("LATCH_TIMEOUT", timeout).spawn().finish();
         let is_right = run.code == 0 || (run.code == 3 && !must_succeed);
         assert!(is_right, "exit {} for {config}:\n{}", run.code, run.stderr);

@@ -254,7 +254,7 @@ fn an_addition_waits_while_a_cluster_has_no_way_in_at_all() {
 #[test]
 fn another_target_of_the_run_may_take_out_the_wider_range() {
     let scene = with_office();
-    scene.world().quirks.operation_time = std::time::Duration::from_secs(2);
+    scene.world().quirks.operation_time = std::time::Duration::from_secs(20);
     let targets = format!("a: {{remove: 198.51.100.7}}, b: {{remove: {OFFICE}}}");
     let latch = scene.latch(&format!("authorized_networks: {{{targets}}}"));
     latch.clone().args("plan").exits(4);

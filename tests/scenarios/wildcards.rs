@@ -168,7 +168,7 @@ fn a_wildcard_beside_anything_but_a_revocation_or_gone_is_refused() {
 fn a_policy_that_cannot_be_read_fails_the_run_only_after_the_others_are_revoked() {
     let (scene, backends) = project();
     scene.world().quirks.unknown_to_iap.insert(backends[1].id.clone());
-    let latch = revoke_ana(&scene, "*/*").env("LATCH_PROPAGATION_GRACE", "1s");
+    let latch = revoke_ana(&scene, "*/*");
     latch.exits(1).says(&backends[1].name);
     assert_revoked_only(&scene, &backends, &[0, 2, 3, 4]);
 }
@@ -183,7 +183,7 @@ fn a_tcp_proxys_backend_service_has_no_policy_to_revoke_from_or_to_list() {
     world.backend(&tcp)["iap"]["enabled"] = false.into();
     world.quirks.unknown_to_iap.insert(tcp.id);
     drop(world);
-    revoke_ana(&scene, "*/*").env("LATCH_PROPAGATION_GRACE", "1s").exits(0);
+    revoke_ana(&scene, "*/*").exits(0);
     assert_revoked_only(&scene, &backends, &[0, 1, 2, 3, 4]);
     assert_has(&scene.bare().args("list --project shop").exits(0).stdout, &["mqtt"]);
 }

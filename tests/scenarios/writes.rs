@@ -93,7 +93,7 @@ fn a_change_that_somebody_else_got_in_first_is_not_ours() {
 fn a_write_whose_reply_is_lost_is_confirmed_by_a_read_even_a_late_one() {
     side_by_side(Change::ALL, |change| {
         let scene = change.scene();
-        scene.world().set_lag(Lag::all(Duration::from_millis(300)));
+        scene.world().set_lag(Lag::all(Duration::from_secs(1)));
         at_first_write(&scene, Fault::LoseReply, |_| ());
         let run = scene.latch(&change.config()).exits(0);
         change.assert_made(&scene, &run);
@@ -142,7 +142,7 @@ fn opposite_targets_clash_however_the_project_is_spelt() {
 fn targets_that_agree_write_once_however_the_project_is_spelt() {
     side_by_side(Change::ALL, |change| {
         let scene = change.scene();
-        scene.world().quirks.operation_time = Duration::from_millis(100);
+        scene.world().quirks.operation_time = Duration::from_secs(20);
         let keys = change.keys(true);
         scene.latch(&by_id_and_by_number(&scene, change.section(), &keys, &keys)).exits(0);
         assert!(change.holds(&mut scene.world(), &scene.prod));

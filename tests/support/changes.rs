@@ -149,15 +149,22 @@ pub fn under<'a>(scene: &'a Scene, command: &str, config: &str) -> Latch<'a> {
     }
 }
 
-/// Runs many cases at once, since they mostly wait. A panic names its case.
+/// Runs the cases on every core. Each has a thread that is named after it, so a panic names it.
 pub fn side_by_side<T: Debug + Send>(cases: impl IntoIterator<Item = T>, test: impl Fn(T) + Sync) {
-    const AT_ONCE: usize = 24;
+    let uses_real_binary = USES_REAL_BINARY.get();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // In real time the cases mostly wait, so they need no core each.
+    let at_once = if uses_real_binary { 24 } else { cores };
     let mut cases = cases.into_iter().peekable();
     while cases.peek().is_some() {
         std::thread::scope(|scope| {
-            for case in cases.by_ref().take(AT_ONCE) {
+            for case in cases.by_ref().take(at_once) {
                 let thread = std::thread::Builder::new().name(format!("{case:?}"));
-                thread.spawn_scoped(scope, || test(case)).unwrap();
+                let run = || {
+                    USES_REAL_BINARY.set(uses_real_binary);
+                    test(case);
+                };
+                thread.spawn_scoped(scope, run).unwrap();
             }
         });
     }

@@ -1,5 +1,6 @@
 //! Runs the whole program inside the test, on a paused clock that jumps to the next timer.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{self, Cursor, Read, Write};
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{LocalBoxFuture, pending};
+use futures_util::future::LocalBoxFuture;
 use gke_latch::host::{Host, SendError, Signal};
 use jiff::Timestamp;
 use reqwest::{Certificate, RequestBuilder, Response};
@@ -68,6 +69,25 @@ impl Write for Stream {
     }
 }
 
+/// Signals on their way to the program.
+#[derive(Default)]
+pub struct Signals {
+    first: Cell<Option<Signal>>,
+    has_come: Notify,
+}
+
+impl Signals {
+    pub fn send(&self, signal: Signal) {
+        self.first.set(self.first.get().or(Some(signal)));
+        self.has_come.notify_one();
+    }
+
+    async fn first(self: Rc<Self>) -> Signal {
+        self.has_come.notified().await;
+        self.first.get().unwrap()
+    }
+}
+
 pub struct TestHost {
     pub arguments: Vec<OsString>,
     pub variables: Vec<(OsString, OsString)>,
@@ -75,6 +95,7 @@ pub struct TestHost {
     pub stdin: String,
     pub stdout: Stream,
     pub stderr: Stream,
+    pub signals: Rc<Signals>,
     pub clock: Clock,
     pub network: Network,
 }
@@ -109,7 +130,7 @@ impl Host for TestHost {
     }
 
     fn catch_signals(&self) -> io::Result<LocalBoxFuture<'static, Signal>> {
-        Ok(pending().boxed_local())
+        Ok(self.signals.clone().first().boxed_local())
     }
 
     fn now(&self) -> Timestamp {

@@ -18,9 +18,7 @@ pub trait Job {
     fn assert_true(&self, run: &Run);
 
     fn latch(&self) -> Latch<'_> {
-        // Dozens run at once, so a slow machine needs the time.
-        let latch = self.scene().latch(self.config()).env("LATCH_TIMEOUT", "4m");
-        latch.without("CLOUDSDK_AUTH_ACCESS_TOKEN")
+        self.scene().latch(self.config()).without("CLOUDSDK_AUTH_ACCESS_TOKEN")
     }
 
     #[track_caller]

@@ -138,11 +138,22 @@ impl Scene {
     /// Lets time pass until `holds`.
     #[track_caller]
     pub fn eventually(&self, what: &str, mut holds: impl FnMut() -> bool) {
-        let patience = if self.timeline.is_some() { 600 } else { 60 };
+        let patience = if self.timeline.is_some() { 600 } else { 120 };
         let give_up = self.instant() + Duration::from_secs(patience);
         while !holds() {
             assert!(self.instant() < give_up, "never happened: {what}");
-            self.pass(Duration::from_millis(5));
+            self.pass_a_moment();
+        }
+    }
+
+    /// Virtual time stops at each exchange, so that a test can act between two requests.
+    fn pass_a_moment(&self) {
+        match self.timeline.as_ref().zip(self.simulator.network()) {
+            Some((timeline, network)) => timeline.run_until(async {
+                let moment = Duration::from_millis(250);
+                let _ = tokio::time::timeout(moment, network.next_exchange()).await;
+            }),
+            None => std::thread::sleep(Duration::from_millis(5)),
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::process::{Child, Command};
+use std::rc::Rc;
 use std::time::Duration;
 
+use gke_latch::host::Signal;
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
-use super::in_memory::{Stream, TestHost, Timeline};
+use super::in_memory::{Signals, Stream, TestHost, Timeline};
 use super::{Latch, Run, Scene};
 
 /// The exit code of a run that was killed.
@@ -19,8 +21,17 @@ pub struct Running<'a> {
 }
 
 enum Way<'a> {
-    Process { child: Child, streams: TempDir },
-    InMemory { timeline: &'a Timeline, task: JoinHandle<u8>, stdout: Stream, stderr: Stream },
+    Process {
+        child: Child,
+        streams: TempDir,
+    },
+    InMemory {
+        timeline: &'a Timeline,
+        task: JoinHandle<u8>,
+        stdout: Stream,
+        stderr: Stream,
+        signals: Rc<Signals>,
+    },
 }
 
 impl<'a> Running<'a> {
@@ -73,17 +84,19 @@ impl<'a> Running<'a> {
         assert!(self.log().contains(text), "it ended without saying {text:?}:\n{}", self.log());
     }
 
-    /// Inside the test, only `KILL` can be sent.
+    /// Sends `INT`, `TERM` or `KILL`.
     pub fn signal(&self, name: &str) {
         match &self.way {
             Way::Process { child, .. } => {
                 let kill = format!("kill -{name} {}", child.id());
                 assert!(Command::new("/bin/sh").args(["-c", &kill]).status().unwrap().success());
             }
-            Way::InMemory { task, .. } => {
-                assert_eq!(name, "KILL", "this signal needs `use_real_binary`");
-                task.abort();
-            }
+            Way::InMemory { task, signals, .. } => match name {
+                "INT" => signals.send(Signal::Interrupt),
+                "TERM" => signals.send(Signal::Terminate),
+                "KILL" => task.abort(),
+                _ => panic!("SIG{name} needs `use_real_binary`"),
+            },
         }
     }
 
@@ -132,7 +145,9 @@ fn directory(scene: &Scene) -> String {
 }
 
 fn start_in_memory<'a>(latch: &Latch, timeline: &'a Timeline) -> Way<'a> {
+    // That goes for the post step too, which starts its own executable over: here, the tests.
     assert_eq!(latch.program[0], super::BINARY, "another program needs `use_real_binary`");
+    let signals = Rc::new(Signals::default());
     let (stdout, stderr) = (Stream::default(), Stream::default());
     let task = timeline.start(TestHost {
         arguments: latch.program.iter().map(Into::into).collect(),
@@ -141,10 +156,11 @@ fn start_in_memory<'a>(latch: &Latch, timeline: &'a Timeline) -> Way<'a> {
         stdin: latch.stdin.clone(),
         stdout: stdout.clone(),
         stderr: stderr.clone(),
+        signals: signals.clone(),
         clock: timeline.clock.clone(),
         network: latch.scene.simulator.network().unwrap().clone(),
     });
-    Way::InMemory { timeline, task, stdout, stderr }
+    Way::InMemory { timeline, task, stdout, stderr, signals }
 }
 
 fn start_process(latch: &Latch) -> Way<'static> {

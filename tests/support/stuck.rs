@@ -33,7 +33,7 @@ pub fn warn_on_ingress(scene: &Scene, reason: &str, message: &str) {
 /// The log gives `words` while the run goes on, and so does its final message, which is returned.
 #[track_caller]
 pub fn explains(scene: &Scene, config: &str, words: &[&str]) -> String {
-    let mut running = scene.latch(config).env("LATCH_TIMEOUT", "15s").spawn();
+    let mut running = scene.latch(config).spawn();
     for word in words {
         running.wait_for(word);
     }
