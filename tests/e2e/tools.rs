@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use crate::support::{Scene, in_repository, read};
 
@@ -137,4 +138,14 @@ pub fn build_stage(folder: &str, adapt: impl Fn(&str) -> String) -> PathBuf {
         }
     }
     stage.join("image/gke-latch")
+}
+
+/// Waits in real time until `holds`, where there is no scene to ask.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let give_up = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < give_up, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }

@@ -208,7 +208,8 @@ impl<'a> Runner<'a> {
         }
         let mut running = self.action(step).spawn();
         if let Some(cancel) = self.cancel.take() {
-            scene.eventually("the moment to cancel", || (cancel.when)() || running.has_ended());
+            self.scene
+                .eventually("the moment to cancel", || (cancel.when)() || running.has_ended());
             running.signal(cancel.signal);
         }
         let run = finish(running);

@@ -3,7 +3,7 @@
 use simulator::{Backend, Route, Server, Site};
 
 use crate::support::*;
-use crate::tools::stand_in;
+use crate::tools::{eventually, stand_in};
 
 /// The public address of the runner or the build.
 pub const ADDRESS: &str = "203.0.113.7";
@@ -18,7 +18,7 @@ pub fn on_a_host(scene: &Scene) -> Latch<'_> {
 
 /// The examples' own deadlines are too long to wait for.
 pub fn finish(mut step: Running) -> Run {
-    scene.eventually("the end of a step", || step.has_ended());
+    eventually("the end of a step", || step.has_ended());
     step.finish()
 }
 

@@ -155,7 +155,7 @@ impl Kubernetes {
                 .spawn();
             self.processes.push(process.unwrap());
         }
-        scene.eventually("a ready kube-apiserver (see .tools/*.log)", || {
+        eventually("a ready kube-apiserver (see .tools/*.log)", || {
             self.serves("readyz") && self.serves("api/v1/namespaces/kube-system")
         });
     }
@@ -244,7 +244,7 @@ impl Kubernetes {
             },
         });
         self.create(&object("CustomResourceDefinition", &format!("{plural}.{group}"), definition));
-        scene.eventually(plural, || self.serves(&format!("apis/{version}/{plural}")));
+        eventually(plural, || self.serves(&format!("apis/{version}/{plural}")));
     }
 
     /// The server's own record of gke-latch's requests.
