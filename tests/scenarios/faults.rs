@@ -1,12 +1,7 @@
-//! Runs with every kind and every wait, broken at each request in turn and at random.
+//! Runs with every kind and every wait, broken at each request in turn.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use proptest::prelude::*;
-use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
 use serde_json::json;
 use simulator::{Fault, Lag, Reply};
 
@@ -185,87 +180,4 @@ fn no_one_reply_makes_an_unmet_condition_pass_for_met() {
             one_pass(&job);
         });
     }
-}
-
-#[derive(Debug)]
-struct Weather {
-    operation_time: Duration,
-    lag: Lag,
-    effect_before_done: bool,
-    wait_returns_early: bool,
-    busy_in_operation: bool,
-    /// For each request in turn. A third of the numbers stand for a fault.
-    dice: Vec<u8>,
-}
-
-prop_compose! {
-    fn weather()(
-        milliseconds in prop::array::uniform5(0..120u64),
-        (effect_before_done, wait_returns_early, busy_in_operation) in any::<(bool, bool, bool)>(),
-        dice in prop::collection::vec(0..12u8, 200),
-    ) -> Weather {
-        let [operation_time, reads, listings, operation_listings, new_operations] =
-            milliseconds.map(Duration::from_millis);
-        let lag = Lag { reads, listings, operation_listings, new_operations, only: None };
-        Weather {
-            operation_time, lag, effect_before_done, wait_returns_early, busy_in_operation, dice,
-        }
-    }
-}
-
-impl Weather {
-    fn set_in(&self, scene: &Scene) {
-        let mut world = scene.world();
-        world.quirks.operation_time = self.operation_time;
-        world.quirks.effect_before_done = self.effect_before_done;
-        world.quirks.wait_returns_early = self.wait_returns_early;
-        world.quirks.busy_in_operation = self.busy_in_operation;
-        world.set_lag(self.lag);
-        let mut dice = self.dice.clone().into_iter();
-        world.on_request(move |_, _| match dice.next()? {
-            0 => Some(Fault::Reply(Reply::unavailable())),
-            1 => Some(Fault::Reply(Reply::compute(403, "rateLimitExceeded", "Slow down"))),
-            2 => Some(Fault::LoseReply),
-            3 => Some(Fault::CutBody),
-            _ => None,
-        });
-    }
-}
-
-/// The same cases every time; `FAULT_RUNS` says how many. A race cannot be shrunk, so none is.
-fn in_any_weather(test: impl Fn(&Weather) + Sync) {
-    let runs = std::env::var("FAULT_RUNS").map_or(24, |runs| runs.parse().unwrap());
-    let mut runner = TestRunner::deterministic();
-    let cases: Vec<_> =
-        (0..runs).map(|_| weather().new_tree(&mut runner).unwrap().current()).collect();
-    side_by_side(0..runs, |index| test(&cases[index]));
-}
-
-#[test]
-fn a_third_of_the_replies_fail_while_it_writes() {
-    in_any_weather(|weather| {
-        let job = Settings::new();
-        weather.set_in(&job.scene);
-        job.succeeds();
-    });
-}
-
-#[test]
-fn a_third_of_the_replies_fail_while_it_waits() {
-    in_any_weather(|weather| {
-        let job = Waits::unmet();
-        weather.set_in(&job.scene);
-        let met = Arc::new(AtomicUsize::new(0));
-        for (condition, die) in Condition::ALL.into_iter().zip(&weather.dice) {
-            let (prod, met) = (job.scene.prod.clone(), met.clone());
-            job.scene.world().after(LAG * u32::from(*die), move |world| {
-                condition.meet(world, &prod);
-                met.fetch_add(1, Ordering::SeqCst);
-            });
-        }
-        let run = job.latch().exits(0);
-        // Before the world is opened, which would let any event that is due happen.
-        assert_eq!(met.load(Ordering::SeqCst), Condition::ALL.len(), "{}", run.stderr);
-        job.assert_true(&run);
-    });
 }

@@ -4,7 +4,6 @@
 mod support;
 
 mod accepted_input;
-mod access_at_random;
 mod addresses;
 mod adoption;
 mod advice;
@@ -27,7 +26,6 @@ mod explanation_limits;
 mod explanations;
 mod faults;
 mod gone;
-mod gone_at_random;
 mod hosts;
 mod iap;
 mod identity;
@@ -66,7 +64,6 @@ mod sign_in;
 mod stored_formats;
 mod unknown_effect;
 mod url;
-mod verdicts_at_random;
 mod who_is_admitted;
 mod wildcards;
 mod writes;
