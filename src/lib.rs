@@ -23,6 +23,9 @@ mod explain;
 // One picture of a project: the reads, then owners and matches.
 mod inventory;
 
+// Why a target cannot go on, yet or at all.
+mod reason;
+
 // Typed calls, credentials, shared reads, one retry and one pace.
 mod google;
 

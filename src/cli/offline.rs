@@ -7,7 +7,7 @@ use super::list;
 use crate::cli::report::files;
 use crate::config::controls::Command;
 use crate::engine::outcome::Status;
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::values::text::{self, join};
 
 pub fn validate(given: &Invocation) -> Result<Status, Failure> {
@@ -21,7 +21,7 @@ pub fn validate(given: &Invocation) -> Result<Status, Failure> {
 pub fn permissions(given: &Invocation) -> Result<Status, Failure> {
     let command = given.arguments.role_for();
     let config = given.config(command)?;
-    let mut needs = Needs::new(command == Command::Apply);
+    let mut needs = Permissions::new(command == Command::Apply);
     if command == Command::List {
         list::permissions(&config.scope.offline_place(), &mut needs);
     }

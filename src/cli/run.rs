@@ -11,7 +11,7 @@ use crate::config::{self, Config};
 use crate::engine;
 use crate::engine::progress::{Ending, Progress};
 use crate::google::api::own_address;
-use crate::inventory::look::Cloud;
+use crate::inventory::reader::Cloud;
 use crate::values::job::Step;
 use crate::yaml::node::ConfigError;
 

@@ -16,7 +16,7 @@ use crate::google::auth::credentials::Credentials;
 use crate::google::http::client::Http;
 use crate::google::http::endpoints::Endpoints;
 use crate::host::Signal;
-use crate::inventory::look::Cloud;
+use crate::inventory::reader::Cloud;
 use crate::values::text::{duration, list};
 use crate::yaml::node::ConfigError;
 

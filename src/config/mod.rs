@@ -64,7 +64,7 @@ impl Config {
             let finds_only = matches!(command, Command::Wait | Command::External);
             let step = controls.step.as_ref();
             let reader =
-                targets::Reader { outer: &scope, finds_only, by_variables, expander, step };
+                targets::TargetReader { outer: &scope, finds_only, by_variables, expander, step };
             targets = reader.read(&sections, flags.only.as_deref().or(controls.only.as_deref()))?;
         }
         if targets.iter().any(|target| target.checked.uses_self) {

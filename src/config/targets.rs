@@ -55,7 +55,7 @@ struct Unread<'a> {
     node: &'a Node,
 }
 
-pub struct Reader<'a> {
+pub struct TargetReader<'a> {
     pub outer: &'a Scope,
     pub finds_only: bool,
     /// The ids of the targets that variables have made.
@@ -71,7 +71,7 @@ pub fn take_scope(node: &mut Node, outer: &Scope) -> Result<Scope, ConfigError> 
     scope.within(outer).map_err(|message| blamed.error(message))
 }
 
-impl Reader<'_> {
+impl TargetReader<'_> {
     pub fn read(
         mut self,
         sections: &Node,

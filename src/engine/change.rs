@@ -13,10 +13,10 @@ use super::run::Lock;
 use super::task::Task;
 use crate::google::error::{ApiError, Class};
 use crate::inventory::operations::Suspects;
-use crate::inventory::stop::Stop;
+use crate::kinds::change::Diff;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::Diff;
 use crate::kinds::erased::Located;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 use crate::values::text::list;
 
@@ -46,14 +46,14 @@ impl Task<'_> {
         &mut self,
         place: &Place,
         located: &mut dyn Located,
-    ) -> Result<Made, Stop> {
+    ) -> Result<Made, Reason> {
         let mut turn = Turn::default();
         let mut conflicts = 0;
         loop {
             let error = match self.step(place, located, &mut turn).await {
                 Ok(Some(made)) => return Ok(made),
                 Ok(None) => continue,
-                Err(Stop::Api(error)) => error,
+                Err(Reason::Api(error)) => error,
                 Err(stop) => return Err(stop),
             };
             match error.class {
@@ -79,7 +79,7 @@ impl Task<'_> {
         place: &Place,
         located: &mut dyn Located,
         turn: &mut Turn,
-    ) -> Result<Option<Made>, Stop> {
+    ) -> Result<Option<Made>, Reason> {
         let look = self.look(place);
         let since = look.since;
         located.read(look).await?;
@@ -112,7 +112,7 @@ impl Task<'_> {
         change: &Change,
         since: Instant,
         turn: &mut Turn,
-    ) -> Result<bool, Stop> {
+    ) -> Result<bool, Reason> {
         let lock = match turn.lock.take().filter(|lock| lock.subject == subject) {
             Some(lock) => lock,
             None => self.run.lock(subject.to_owned(), self.row).await,
@@ -129,7 +129,7 @@ impl Task<'_> {
             return Ok(false);
         }
         // A rival may have failed it while it waited for the lock.
-        self.row.failure().map_or(Ok(true), |message| Err(Stop::Refuse(message)))
+        self.row.failure().map_or(Ok(true), |message| Err(Reason::Refuse(message)))
     }
 
     async fn write(
@@ -137,11 +137,11 @@ impl Task<'_> {
         subject: &str,
         Change { diff, write }: Change,
         turn: &mut Turn,
-    ) -> Result<Option<Made>, Stop> {
+    ) -> Result<Option<Made>, Reason> {
         let record = &self.row.record;
         if record.borrow().has_tried_enough(subject, &diff) {
             record.borrow_mut().undone(subject, &diff);
-            return Err(Stop::Refuse(does_not_stick(&diff)));
+            return Err(Reason::Refuse(does_not_stick(&diff)));
         }
         self.row.changing(&diff);
         let write = Rc::new(write);

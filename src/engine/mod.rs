@@ -23,8 +23,8 @@ use self::retry::{Next, Retries, pause};
 use self::run::Run;
 pub use self::run::{Answer, Writer};
 use self::task::Task;
-use crate::inventory::look::{Cloud, Look, Memory};
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::{Cloud, Memory, Reader};
+use crate::reason::Reason;
 use crate::values::scope::Scope;
 use crate::values::text::one_line;
 
@@ -72,7 +72,7 @@ pub async fn read_once<T>(
     cloud: &Rc<Cloud>,
     scope: &Scope,
     memory: &Memory,
-    read: impl AsyncFn(&Look<'_>) -> Result<T, Stop>,
+    read: impl AsyncFn(&Reader<'_>) -> Result<T, Reason>,
 ) -> Result<T, Ending> {
     let mut retries = Retries::new(cloud.api.http.timing, false);
     let mut last_reason = String::new();
@@ -80,7 +80,7 @@ pub async fn read_once<T>(
         let attempt = async {
             let place = &cloud.place(scope).await?;
             let is_waiting = !last_reason.is_empty();
-            Box::pin(read(&Look { is_waiting, ..Look::new(cloud, place, memory) })).await
+            Box::pin(read(&Reader { is_waiting, ..Reader::new(cloud, place, memory) })).await
         };
         let stop = match attempt.await {
             Ok(value) => return Ok(value),

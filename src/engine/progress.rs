@@ -13,7 +13,7 @@ use super::record::Record;
 use crate::config::TargetConfig;
 use crate::engine::outcome::Outcome;
 use crate::google::api::write::Write;
-use crate::kinds::diff::Diff;
+use crate::kinds::change::Diff;
 use crate::kinds::erased::Outputs;
 use crate::values::text::{duration, list, one_line};
 

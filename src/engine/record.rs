@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::kinds::diff::Diff;
+use crate::kinds::change::Diff;
 
 /// A read that begins this soon after a write may not show it yet.
 const MAX_LAG: Duration = Duration::from_secs(2);

@@ -7,8 +7,8 @@ use tokio::time::Instant;
 use super::progress::Ending;
 use crate::google::error::{ApiError, Class};
 use crate::google::timing::Timing;
-use crate::inventory::look::Cloud;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Cloud;
+use crate::reason::Reason;
 use crate::values::text::duration;
 
 pub enum Next {
@@ -31,26 +31,26 @@ impl Retries {
         Self { timing, waits, denied_since: None, propagating_since: HashMap::new() }
     }
 
-    pub fn after(&mut self, stop: &Stop) -> Next {
+    pub fn after(&mut self, stop: &Reason) -> Next {
         let reason = stop.to_string();
         match stop {
-            Stop::Refuse(_) | Stop::Unmet(_) | Stop::Deleting(_) => {
+            Reason::Refuse(_) | Reason::Unmet(_) | Reason::Deleting(_) => {
                 Next::End(Ending::Failed(reason))
             }
-            Stop::Wait(_) | Stop::Absent { .. } if self.waits => Next::Retry(reason),
-            Stop::Wait(_) | Stop::Absent { .. } => Next::End(Ending::NotYet(reason)),
-            Stop::Api(error) if self.may_pass(error) => {
+            Reason::Wait(_) | Reason::Absent { .. } if self.waits => Next::Retry(reason),
+            Reason::Wait(_) | Reason::Absent { .. } => Next::End(Ending::NotYet(reason)),
+            Reason::Api(error) if self.may_pass(error) => {
                 if self.timing.retries() {
                     Next::Retry(reason)
                 } else {
                     Next::End(Ending::Unknown(reason))
                 }
             }
-            Stop::Api(error) if error.class == Class::Propagating => {
+            Reason::Api(error) if error.class == Class::Propagating => {
                 let grace = duration(self.timing.propagation_grace);
                 Next::End(Ending::Failed(format!("after {grace}, {error}")))
             }
-            Stop::Api(_) => Next::End(Ending::Failed(reason)),
+            Reason::Api(_) => Next::End(Ending::Failed(reason)),
         }
     }
 
@@ -76,8 +76,8 @@ impl Retries {
 }
 
 /// Waits for the next round, and for any rate limit that the stop met.
-pub async fn pause(cloud: &Cloud, stop: &Stop) {
-    if let Stop::Api(error) = stop {
+pub async fn pause(cloud: &Cloud, stop: &Reason) {
+    if let Reason::Api(error) = stop {
         cloud.api.http.wait_out(error).await;
     }
     cloud.pace.pause().await;
@@ -91,11 +91,11 @@ mod tests {
 
     const MINUTE: Duration = Duration::from_secs(60);
 
-    fn error(class: Class, action: &str) -> Stop {
+    fn error(class: Class, action: &str) -> Reason {
         ApiError::new(class, action, "no").into()
     }
 
-    fn next(retries: &mut Retries, stop: &Stop) -> &'static str {
+    fn next(retries: &mut Retries, stop: &Reason) -> &'static str {
         match retries.after(stop) {
             Next::Retry(_) => "retry",
             Next::End(Ending::Failed(_)) => "fail",
@@ -111,10 +111,10 @@ mod tests {
         let passing = ["retry", "retry", "unknown"];
         let lasting = ["fail"; 3];
         let table = [
-            (Stop::Wait(String::new()), waited_for),
-            (Stop::absent(String::new()), waited_for),
-            (Stop::Deleting(String::new()), lasting),
-            (Stop::Refuse(String::new()), lasting),
+            (Reason::Wait(String::new()), waited_for),
+            (Reason::absent(String::new()), waited_for),
+            (Reason::Deleting(String::new()), lasting),
+            (Reason::Refuse(String::new()), lasting),
             (error(Class::Busy, ""), passing),
             (error(Class::RateLimited, ""), passing),
             (error(Class::Broken, ""), passing),

@@ -14,7 +14,7 @@ use super::progress::{Progress, Row};
 use crate::google::api::write::Write;
 use crate::google::api::{Api, operation};
 use crate::google::error::ApiError;
-use crate::inventory::look::Cloud;
+use crate::inventory::reader::Cloud;
 use crate::kinds::claim::Claims;
 
 pub struct Run<'a> {

@@ -11,10 +11,10 @@ use super::run::Run;
 use super::task::{Absent, Task};
 use crate::google::error::Class;
 use crate::inventory::operations::Suspects;
-use crate::inventory::stop::Stop;
+use crate::kinds::change::Diff;
 use crate::kinds::decision::Decision;
-use crate::kinds::diff::Diff;
 use crate::kinds::erased::Located;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 use crate::values::text::list;
 
@@ -52,7 +52,7 @@ impl Task<'_> {
                 Ok(Sighting::News) => self.fresh_since = Instant::now(),
                 Err(stop) => {
                     // An error says nothing of the resource; "not yet" says that it is there.
-                    if !matches!(stop, Stop::Api(_)) {
+                    if !matches!(stop, Reason::Api(_)) {
                         self.seen_absent = None;
                     }
                     if let Next::End(ending) = self.pause_or_end(&stop).await {
@@ -64,25 +64,25 @@ impl Task<'_> {
         self.ended = Instant::now();
     }
 
-    fn skip_if_missing(&self, seen: Result<Sighting, Stop>) -> Result<Sighting, Stop> {
+    fn skip_if_missing(&self, seen: Result<Sighting, Reason>) -> Result<Sighting, Reason> {
         match seen {
             _ if !self.row.target.skips_missing => seen,
-            Err(Stop::Absent { missing, .. })
+            Err(Reason::Absent { missing, .. })
                 if self.seen_absent != Some(Absent::Resource(missing.clone())) =>
             {
                 Ok(Sighting::Absence(Absent::Resource(missing)))
             }
-            Err(stop @ Stop::Absent { has_near_miss: true, .. }) => {
+            Err(stop @ Reason::Absent { has_near_miss: true, .. }) => {
                 Ok(Sighting::End(Ending::NotApplicable(format!("skipped: {stop}"))))
             }
-            Err(stop @ (Stop::Absent { .. } | Stop::Deleting(_))) => {
+            Err(stop @ (Reason::Absent { .. } | Reason::Deleting(_))) => {
                 Ok(Sighting::Skipped(format!("skipped: {stop}")))
             }
             _ => seen,
         }
     }
 
-    async fn look_once(&mut self) -> Result<Sighting, Stop> {
+    async fn look_once(&mut self) -> Result<Sighting, Reason> {
         let Run { cloud, progress, .. } = self.run;
         let target = self.row.target;
         let place = &cloud.place(&target.scope).await?;
@@ -110,7 +110,7 @@ impl Task<'_> {
             Ok(Made::All(decision)) => decision,
             Ok(Made::GaveUp(ending)) => return Ok(Sighting::End(ending)),
             Err(stop) => {
-                if matches!(&stop, Stop::Api(error) if error.class == Class::Outdated) {
+                if matches!(&stop, Reason::Api(error) if error.class == Class::Outdated) {
                     self.row.outputs.take();
                 }
                 return Err(stop);
@@ -152,12 +152,12 @@ impl Task<'_> {
         Ok(Sighting::End(Ending::Done(located.summary(&made))))
     }
 
-    async fn verify(&self, place: &Place, located: &mut dyn Located) -> Result<(), Stop> {
+    async fn verify(&self, place: &Place, located: &mut dyn Located) -> Result<(), Reason> {
         let result = located.verify(self.look(place)).await;
         self.row.outputs.replace(located.outputs());
         match (result, self.run.progress.failed_before(self.row)) {
-            (Err(Stop::Unmet(drift)), _) if self.run.progress.is_plan => Err(Stop::Wait(drift)),
-            (Err(stop), Some(id)) if stop.is_not_yet() => Err(Stop::Refuse(format!(
+            (Err(Reason::Unmet(drift)), _) if self.run.progress.is_plan => Err(Reason::Wait(drift)),
+            (Err(stop), Some(id)) if stop.is_not_yet() => Err(Reason::Refuse(format!(
                 "target {id} failed, so this was tried only once; mend that first. {stop}"
             ))),
             (result, _) => result,
@@ -169,7 +169,7 @@ impl Task<'_> {
         place: &Place,
         located: &mut dyn Located,
         due: Vec<Diff>,
-    ) -> Result<Ending, Stop> {
+    ) -> Result<Ending, Reason> {
         match self.verify(place, located).await {
             Ok(()) => Ok(Ending::WouldChange { due, unmet: None }),
             Err(stop) if stop.is_not_yet() => {

@@ -7,10 +7,10 @@ use tokio::time::Instant;
 use super::progress::{Ending, Row};
 use super::retry::{Next, Retries, pause};
 use super::run::Run;
-use crate::inventory::look::{Look, Memory};
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::{Memory, Reader};
 use crate::kinds::claim::Demand;
 use crate::kinds::erased::Located;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 
 /// At most about this many targets have their turn in one round.
@@ -80,7 +80,7 @@ impl<'a> Task<'a> {
         self.is_waiting = false;
     }
 
-    pub async fn pause_or_end(&mut self, stop: &Stop) -> Next {
+    pub async fn pause_or_end(&mut self, stop: &Reason) -> Next {
         let next = self.retries.after(stop);
         if let Next::Retry(reason) = &next {
             self.row.waiting(reason.clone());
@@ -94,14 +94,14 @@ impl<'a> Task<'a> {
         next
     }
 
-    pub fn look<'b>(&'b self, place: &'b Place) -> Look<'b> {
+    pub fn look<'b>(&'b self, place: &'b Place) -> Reader<'b> {
         let cloud = self.run.cloud;
         let since = self.fresh_since.max(cloud.pace.round_start());
         let turns = self.run.open.get().div_ceil(TARGETS_A_TURN).max(1);
         let takes_turns = cloud.waits && cloud.pace.has_a_budget();
         let has_turn = !takes_turns || (self.index + self.pauses).is_multiple_of(turns);
         let skips_missing = self.row.target.skips_missing;
-        Look {
+        Reader {
             cloud,
             place,
             skips_missing,
@@ -113,7 +113,7 @@ impl<'a> Task<'a> {
     }
 
     /// Fails this target, and any other that asks the opposite of the same resource.
-    pub fn stake_claims(&self, located: &dyn Located) -> Result<(), Stop> {
+    pub fn stake_claims(&self, located: &dyn Located) -> Result<(), Reason> {
         let Run { progress, claims, .. } = self.run;
         for resource in located.resources() {
             for clash in claims.borrow_mut().stake(self.index, resource, &self.demand) {
@@ -123,6 +123,6 @@ impl<'a> Task<'a> {
                 progress.end(self.row, Ending::Failed(message));
             }
         }
-        self.row.failure().map_or(Ok(()), |message| Err(Stop::Refuse(message)))
+        self.row.failure().map_or(Ok(()), |message| Err(Reason::Refuse(message)))
     }
 }

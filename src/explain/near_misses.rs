@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 
 use crate::inventory::judge::{Finding, Inventory, UNKNOWN_PORT, Verdict};
-use crate::inventory::look::Look;
 use crate::inventory::owners::Owner;
+use crate::inventory::reader::Reader;
 use crate::inventory::search::{Discovery, Wanted};
 use crate::values::names::ObjectName;
 use crate::values::text::{is_near, join, list};
@@ -39,7 +39,10 @@ pub fn owners(inventory: &Inventory) -> Vec<String> {
                       NEG whose description has no port";
         hints.push(advice.to_owned());
     }
-    if inventory.unproven().any(|found| found.owner != Owner::Ours && found.trace.group.is_some()) {
+    if inventory
+        .unproven()
+        .any(|found| found.owner != Owner::Ours && found.candidate.group.is_some())
+    {
         hints.push(proofs(inventory));
     }
     hints
@@ -58,21 +61,21 @@ fn proofs(Inventory { search, .. }: &Inventory) -> String {
 }
 
 /// What may have been meant.
-pub fn instead(look: &Look<'_>, inventory: &Inventory) -> Option<String> {
+pub fn instead(reader: &Reader<'_>, inventory: &Inventory) -> Option<String> {
     let (search, findings) = (inventory.search, &inventory.findings);
     let may_be_ours = || findings.iter().filter(|found| !matches!(found.owner, Owner::Theirs(_)));
     let (mut backends, mut ports, mut passthroughs) =
         (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-    for found @ Finding { trace, .. } in may_be_ours() {
-        match (&trace.backend, &trace.port) {
-            _ if trace.is_passthrough => {
+    for found @ Finding { candidate, .. } in may_be_ours() {
+        match (&candidate.backend, &candidate.port) {
+            _ if candidate.is_passthrough => {
                 passthroughs.insert(found.subject());
             }
             _ if matches!(found.verdict, Verdict::Unproven(_)) => {}
-            (Some(mesh), _) if found.is_on_port && trace.is_mesh() => {
+            (Some(mesh), _) if found.is_on_port && candidate.is_mesh() => {
                 backends.insert(format!("{mesh}, which is a service mesh's and has no IAP"));
             }
-            (Some(backend), _) if search.wanted == Wanted::Negs && trace.neg().is_none() => {
+            (Some(backend), _) if search.wanted == Wanted::Negs && candidate.neg().is_none() => {
                 backends.insert(format!("{backend}, which uses instance groups"));
             }
             (Some(backend), _) if found.is_on_port => {
@@ -95,7 +98,7 @@ pub fn instead(look: &Look<'_>, inventory: &Inventory) -> Option<String> {
         near.push(format!("{service} has one on port {}", list(ports)));
     }
     if near.is_empty() && may_be_ours().next().is_none() {
-        return lookalikes(look, inventory);
+        return lookalikes(reader, inventory);
     }
     (!near.is_empty()).then(|| join(near, "; "))
 }
@@ -113,10 +116,10 @@ fn passthrough(Inventory { search, .. }: &Inventory, service: &str, names: &str)
 }
 
 /// The Services, or else the backend services, whose names come near the search's.
-pub fn lookalikes(look: &Look<'_>, inventory: &Inventory) -> Option<String> {
+pub fn lookalikes(reader: &Reader<'_>, inventory: &Inventory) -> Option<String> {
     let Inventory { search, listings, .. } = inventory;
     let given = search.service.as_deref().or(search.name.as_deref())?;
-    let searched = look.cloud.slots.get::<Searched>("");
+    let searched = reader.cloud.slots.get::<Searched>("");
     let mut searched = searched.0.borrow_mut();
     if searched.len() == MAX_SEARCHES && !searched.contains(given) {
         return None;

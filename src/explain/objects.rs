@@ -14,8 +14,8 @@ use crate::google::api::kubernetes::{
 use crate::google::error::{self, Class};
 use crate::inventory::judge::Inventory;
 use crate::inventory::kubernetes;
-use crate::inventory::look::Look;
 use crate::inventory::owners::Home;
+use crate::inventory::reader::Reader;
 use crate::inventory::search::{Discovery, Search};
 use crate::values::names::ObjectName;
 use crate::values::text::list;
@@ -33,19 +33,19 @@ pub fn permissions() -> Vec<String> {
 }
 
 /// What the cluster's own objects say of a wait for the search's Service.
-pub async fn explain(look: &Look<'_>, search: &Search, wants_iap: bool) -> Vec<String> {
-    let Some(service) = search.service.as_ref().filter(|_| look.place.cluster.is_some()) else {
+pub async fn explain(reader: &Reader<'_>, search: &Search, wants_iap: bool) -> Vec<String> {
+    let Some(service) = search.service.as_ref().filter(|_| reader.place.cluster.is_some()) else {
         return Vec::new();
     };
     let question = &Question { service, port: search.port.as_ref(), wants_iap };
     // The round's own read, which the target has just used.
-    let look = &look.of_round();
-    let Ok(cluster) = look.cluster().await else { return Vec::new() };
+    let reader = &reader.of_round();
+    let Ok(cluster) = reader.cluster().await else { return Vec::new() };
     let mut causes = Vec::from_iter(causes::add_on(&cluster, question));
     if search.discovery == Discovery::Compute {
         return causes;
     }
-    match in_background(look, cluster, service).await {
+    match in_background(reader, cluster, service).await {
         Some(Ok(objects)) => {
             causes.extend(causes::causes(&objects, question));
             if !objects.denied.is_empty() {
@@ -61,39 +61,41 @@ pub async fn explain(look: &Look<'_>, search: &Search, wants_iap: bool) -> Vec<S
 }
 
 /// The usual cause of a teardown that does not end.
-pub async fn still_exists(look: &Look<'_>, inventory: &Inventory<'_>) -> Option<String> {
+pub async fn still_exists(reader: &Reader<'_>, inventory: &Inventory<'_>) -> Option<String> {
     let Home::Present(cluster) = &inventory.evidence.home else { return None };
     if inventory.search.discovery == Discovery::Compute {
         return None;
     }
     let services =
-        inventory.ours().chain(inventory.unproven()).filter_map(|it| it.trace.service.as_ref());
+        inventory.ours().chain(inventory.unproven()).filter_map(|it| it.candidate.service.as_ref());
     // GKE's own default backend is always there.
     let service =
         services.filter(|service| *service != "kube-system/default-http-backend").min()?;
     let name: ObjectName = service.parse().ok()?;
     let (key, cluster) = (format!("{} {name}", cluster.identity()), cluster.clone());
-    let read = async move |look: Look<'_>| {
-        Ok(kubernetes::object(&look, &cluster, &SERVICE, &name).await?.is_some())
+    let read = async move |reader: Reader<'_>| {
+        Ok(kubernetes::object(&reader, &cluster, &SERVICE, &name).await?.is_some())
     };
-    let max_age = look.api().http.timing.usual_pause() * REFRESH_PAUSES;
-    let exists = look.in_background(&key, max_age, read).await?.ok()?;
+    let max_age = reader.api().http.timing.usual_pause() * REFRESH_PAUSES;
+    let exists = reader.in_background(&key, max_age, read).await?.ok()?;
     exists.then(|| format!("Service {service} still exists"))
 }
 
 async fn in_background(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     cluster: Rc<Cluster>,
     service: &ObjectName,
 ) -> Option<error::Result<Rc<Objects>>> {
     let key = format!("{} {service}", cluster.identity());
     let service = service.clone();
-    let read = async move |look: Look<'_>| {
-        look.connect(&cluster).await?;
-        let reader = Reader { look, cluster: &cluster, denied: BTreeSet::new() };
+    let read = async move |reader: Reader<'_>| {
+        reader.connect(&cluster).await?;
+        let reader = ObjectReader { reader, cluster: &cluster, denied: BTreeSet::new() };
         Ok(Rc::new(reader.read(&service).await))
     };
-    look.in_background(&key, look.cloud.api.http.timing.usual_pause() * REFRESH_PAUSES, read).await
+    reader
+        .in_background(&key, reader.cloud.api.http.timing.usual_pause() * REFRESH_PAUSES, read)
+        .await
 }
 
 enum Read {
@@ -102,13 +104,13 @@ enum Read {
     Failed,
 }
 
-struct Reader<'a> {
-    look: Look<'a>,
+struct ObjectReader<'a> {
+    reader: Reader<'a>,
     cluster: &'a Cluster,
     denied: BTreeSet<String>,
 }
 
-impl Reader<'_> {
+impl ObjectReader<'_> {
     async fn read(mut self, name: &ObjectName) -> Objects {
         let namespace = name.parts().0;
         let mut objects = Objects { read_at: self.cluster.read_at, ..Objects::default() };
@@ -155,7 +157,7 @@ impl Reader<'_> {
     }
 
     async fn get(&mut self, resource: &Resource, name: &ObjectName) -> Read {
-        let read = kubernetes::object(&self.look, self.cluster, resource, name).await;
+        let read = kubernetes::object(&self.reader, self.cluster, resource, name).await;
         match self.note_denial(read, resource, "get").as_deref() {
             Some(Some(object)) => Read::Found(Box::new(object.clone())),
             Some(None) => Read::Absent,
@@ -181,12 +183,15 @@ impl Reader<'_> {
         namespace: &str,
         selector: Option<&str>,
     ) -> Option<Rc<Vec<T>>> {
-        let Self { look, cluster, .. } = self;
+        let Self { reader, cluster, .. } = self;
         let key = format!("{} {} {namespace} {selector:?}", cluster.identity(), resource.kind);
         let read = async {
-            look.api().objects(&look.connect(cluster).await?, resource, namespace, selector).await
+            reader
+                .api()
+                .objects(&reader.connect(cluster).await?, resource, namespace, selector)
+                .await
         };
-        let read = look.shared(&key, read).await;
+        let read = reader.shared(&key, read).await;
         self.note_denial(read, resource, "list")
     }
 

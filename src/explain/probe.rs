@@ -5,18 +5,19 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use crate::google::api::compute::{BackendService, HEALTH_CHECKS};
-use crate::inventory::look::Look;
+use crate::inventory::reader::Reader;
 use crate::values::text::visible;
 
 const MAX_AGE: Duration = Duration::from_secs(30);
 const MAX_PATH_CHARS: usize = 200;
 
-pub async fn describe(look: &Look<'_>, backend: &BackendService) -> Option<String> {
+pub async fn describe(reader: &Reader<'_>, backend: &BackendService) -> Option<String> {
     let link = backend.health_checks.first()?;
     let wanted = link.clone();
-    let read =
-        async move |look: Look<'_>| look.get::<Map<String, Value>>(&HEALTH_CHECKS, &wanted).await;
-    let check = look.in_background(link.path(), MAX_AGE, read).await?.ok()??;
+    let read = async move |reader: Reader<'_>| {
+        reader.get::<Map<String, Value>>(&HEALTH_CHECKS, &wanted).await
+    };
+    let check = reader.in_background(link.path(), MAX_AGE, read).await?.ok()??;
     // It has one of these, by its protocol.
     let probe = check.values().next()?;
     let path = visible(probe["requestPath"].as_str().unwrap_or("/"), MAX_PATH_CHARS);

@@ -29,7 +29,7 @@ pub struct Reads(Slots);
 
 /// Which reads a caller will share.
 #[derive(Clone, Copy)]
-pub struct Reader {
+pub struct Caller {
     /// Any that began at this time or later.
     pub since: Instant,
     /// Whether its requests are part of waiting.
@@ -55,14 +55,14 @@ impl Reads {
     pub async fn get<T: 'static>(
         &self,
         key: &str,
-        reader: Reader,
+        caller: Caller,
         lasts: impl Fn(&T) -> bool,
         read: impl Future<Output = Result<T>>,
     ) -> Result<Rc<T>> {
         let slot = self.0.get::<Slot<T>>(key);
-        let _turn = if reader.is_waiting { &slot.at_pace } else { &slot.at_once }.lock().await;
+        let _turn = if caller.is_waiting { &slot.at_pace } else { &slot.at_once }.lock().await;
         if let Some((began, result)) = &*slot.latest.borrow()
-            && (*began >= reader.since || result.as_ref().is_ok_and(|value| lasts(value)))
+            && (*began >= caller.since || result.as_ref().is_ok_and(|value| lasts(value)))
         {
             return result.clone();
         }
@@ -91,7 +91,7 @@ mod tests {
                 count.set(count.get() + 1);
                 Ok(count.get())
             };
-            *reads.get("key", Reader { since, is_waiting: false }, |_| false, read).await.unwrap()
+            *reads.get("key", Caller { since, is_waiting: false }, |_| false, read).await.unwrap()
         };
         let later = start + Duration::from_secs(1);
         assert_eq!(tokio::join!(get(start), get(start), get(later), get(later)), (1, 1, 2, 2));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::look::{Look, Memory};
+use super::reader::{Memory, Reader};
 use crate::google::error::Result;
 
 /// How long a look lingers for the answer.
@@ -30,14 +30,14 @@ impl<T> Default for Job<T> {
     }
 }
 
-impl Look<'_> {
+impl Reader<'_> {
     /// The latest result, if there is one yet. `read` is started if that is older than `max_age`,
     /// and if it is this target's turn.
     pub async fn in_background<T: Clone + 'static>(
         &self,
         key: &str,
         max_age: Duration,
-        read: impl AsyncFnOnce(Look<'_>) -> Result<T> + 'static,
+        read: impl AsyncFnOnce(Reader<'_>) -> Result<T> + 'static,
     ) -> Option<Result<T>> {
         let job = self.cloud.slots.get::<Job<T>>(key);
         let (is_due, has_failed) = match &*job.latest.borrow() {
@@ -50,8 +50,8 @@ impl Look<'_> {
             let (since, is_waiting) = (self.since, self.is_waiting);
             tokio::task::spawn_local(async move {
                 let memory = Memory::default();
-                let look = Look { since, is_waiting, ..Look::new(&cloud, &place, &memory) };
-                let result = read(look).await;
+                let reader = Reader { since, is_waiting, ..Reader::new(&cloud, &place, &memory) };
+                let result = read(reader).await;
                 job.latest.replace(Some((Instant::now(), result)));
                 job.running_since.set(None);
                 job.has_ended.notify_waiters();

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::look::Look;
+use super::reader::Reader;
 use crate::google::api::cluster::{Cluster, ClusterPath};
 use crate::google::api::container::LIST_CLUSTERS;
 use crate::google::api::listing::Gaps;
 use crate::google::error::{self, ApiError, Class, optional};
-use crate::inventory::stop::Stop;
+use crate::reason::Reason;
 use crate::values::names::region_of;
 use crate::values::scope::ClusterQuery;
 use crate::values::text::{is_near, join, list};
@@ -22,17 +22,17 @@ pub struct Listing {
 #[derive(Default)]
 struct LastSeen(RefCell<Option<ClusterPath>>);
 
-impl Look<'_> {
+impl Reader<'_> {
     /// The place's cluster, once it has finished provisioning.
-    pub async fn cluster(&self) -> Result<Rc<Cluster>, Stop> {
+    pub async fn cluster(&self) -> Result<Rc<Cluster>, Reason> {
         let cluster = self.cluster_in_any_state().await?;
         require_ready(&cluster)?;
         Ok(cluster)
     }
 
-    pub async fn cluster_in_any_state(&self) -> Result<Rc<Cluster>, Stop> {
+    pub async fn cluster_in_any_state(&self) -> Result<Rc<Cluster>, Reason> {
         let Some(query @ ClusterQuery { project, name, location }) = &self.place.cluster else {
-            return Err(Stop::Refuse("no cluster is named".to_owned()));
+            return Err(Reason::Refuse("no cluster is named".to_owned()));
         };
         let Some(location) = location.clone() else { return self.find_cluster(query).await };
         let path = ClusterPath { project: project.clone(), location, name: name.clone() };
@@ -44,15 +44,15 @@ impl Look<'_> {
         }
         Err(match self.cluster_listing(project).await {
             Ok(listing) => absent(query, &listing.clusters),
-            Err(error) if error.class == Class::Denied => Stop::absent(format!("no {query}"))
+            Err(error) if error.class == Class::Denied => Reason::absent(format!("no {query}"))
                 .explained([format!("{LIST_CLUSTERS} would tell what comes near")]),
             // The listing would only have explained.
-            Err(_) => Stop::absent(format!("no {query}")),
+            Err(_) => Reason::absent(format!("no {query}")),
         })
     }
 
     /// A listing can leave a cluster out, so one that was seen is absent only by a direct read.
-    async fn find_cluster(&self, query: &ClusterQuery) -> Result<Rc<Cluster>, Stop> {
+    async fn find_cluster(&self, query: &ClusterQuery) -> Result<Rc<Cluster>, Reason> {
         let listing = self.cluster_listing(&query.project).await?;
         listing.gaps.require_none_in(None)?;
         let last_seen = self.cloud.slots.get::<LastSeen>(&query.to_string());
@@ -62,7 +62,7 @@ impl Look<'_> {
                 last_seen.0.replace(Some(cluster.path()));
                 Ok(cluster)
             }
-            (Err(absent @ Stop::Absent { .. }), Some(path)) => {
+            (Err(absent @ Reason::Absent { .. }), Some(path)) => {
                 self.read_cluster(&path).await?.ok_or(absent)
             }
             (Err(stop), _) => Err(stop),
@@ -70,14 +70,14 @@ impl Look<'_> {
     }
 
     /// The cluster by a direct read, if it came from a listing.
-    pub async fn confirm_cluster(&self, found: &Rc<Cluster>) -> Result<Rc<Cluster>, Stop> {
+    pub async fn confirm_cluster(&self, found: &Rc<Cluster>) -> Result<Rc<Cluster>, Reason> {
         if self.place.cluster.as_ref().is_some_and(|query| query.location.is_some()) {
             return Ok(found.clone());
         }
         self.reread_cluster(found).await
     }
 
-    pub async fn reread_cluster(&self, found: &Cluster) -> Result<Rc<Cluster>, Stop> {
+    pub async fn reread_cluster(&self, found: &Cluster) -> Result<Rc<Cluster>, Reason> {
         still_there(found, self.read_cluster(&found.path()).await?)
     }
 
@@ -94,7 +94,7 @@ impl Look<'_> {
     }
 }
 
-fn still_there(found: &Cluster, read: Option<Rc<Cluster>>) -> Result<Rc<Cluster>, Stop> {
+fn still_there(found: &Cluster, read: Option<Rc<Cluster>>) -> Result<Rc<Cluster>, Reason> {
     match read {
         Some(cluster) if cluster.identity() == found.identity() => {
             require_ready(&cluster)?;
@@ -109,7 +109,7 @@ fn still_there(found: &Cluster, read: Option<Rc<Cluster>>) -> Result<Rc<Cluster>
 }
 
 /// A zone was given for a region, or the reverse. A namesake in another region is ordinary.
-fn require_no_namesake_nearby(path: &ClusterPath, listing: &Listing) -> Result<(), Stop> {
+fn require_no_namesake_nearby(path: &ClusterPath, listing: &Listing) -> Result<(), Reason> {
     let ClusterPath { name, location, .. } = path;
     listing.gaps.require_none_in(Some(region_of(location)))?;
     let is_nearby = |other: &&Rc<Cluster>| {
@@ -118,7 +118,7 @@ fn require_no_namesake_nearby(path: &ClusterPath, listing: &Listing) -> Result<(
             && region_of(&other.location) == region_of(location)
     };
     match listing.clusters.iter().find(is_nearby) {
-        Some(other) => Err(Stop::Refuse(format!(
+        Some(other) => Err(Reason::Refuse(format!(
             "there is no cluster {name} in {location}, but there is one in {}. Correct `location` \
              or LATCH_LOCATION",
             other.location
@@ -127,19 +127,19 @@ fn require_no_namesake_nearby(path: &ClusterPath, listing: &Listing) -> Result<(
     }
 }
 
-fn pick(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Result<Rc<Cluster>, Stop> {
+fn pick(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Result<Rc<Cluster>, Reason> {
     let named: Vec<_> = clusters.iter().filter(|cluster| cluster.name == query.name).collect();
     match named[..] {
         [cluster] => Ok(cluster.clone()),
         [] => Err(absent(query, clusters)),
-        _ => Err(Stop::Refuse(format!(
+        _ => Err(Reason::Refuse(format!(
             "there is more than one {query}, in {}. Set `location` or LATCH_LOCATION",
             list(named.iter().map(|cluster| &cluster.location))
         ))),
     }
 }
 
-fn absent(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Stop {
+fn absent(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Reason {
     let describe = |cluster: &Rc<Cluster>| format!("{} in {}", cluster.name, cluster.location);
     let is_elsewhere = |cluster: &Cluster| {
         cluster.name == query.name && Some(&cluster.location) != query.location.as_ref()
@@ -149,7 +149,7 @@ fn absent(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Stop {
         .filter(|cluster| is_elsewhere(cluster) || is_near(&query.name, &cluster.name))
         .map(describe)
         .collect();
-    let absent = Stop::absent(format!("no {query}"));
+    let absent = Reason::absent(format!("no {query}"));
     if !near.is_empty() {
         return absent.near(Some(format!("there is cluster {}", list(near))));
     }
@@ -157,7 +157,7 @@ fn absent(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Stop {
     absent.explained((!clusters.is_empty()).then_some(others))
 }
 
-pub fn require_ready(cluster: &Cluster) -> Result<(), Stop> {
+pub fn require_ready(cluster: &Cluster) -> Result<(), Reason> {
     let Cluster { name, status, .. } = cluster;
     let state = || {
         let causes = cluster.troubles();
@@ -166,9 +166,11 @@ pub fn require_ready(cluster: &Cluster) -> Result<(), Stop> {
     };
     match status.as_str() {
         "RUNNING" | "RECONCILING" | "DEGRADED" => Ok(()),
-        "ERROR" => Err(Stop::Refuse(format!("{}. Repair or recreate it, then run again", state()))),
-        "STOPPING" => Err(Stop::Deleting(format!("{}; it is being deleted", state()))),
-        "" => Err(Stop::Wait(format!("cluster {name} has no state yet"))),
-        _ => Err(Stop::Wait(format!("cluster {name} is {status}"))),
+        "ERROR" => {
+            Err(Reason::Refuse(format!("{}. Repair or recreate it, then run again", state())))
+        }
+        "STOPPING" => Err(Reason::Deleting(format!("{}; it is being deleted", state()))),
+        "" => Err(Reason::Wait(format!("cluster {name} has no state yet"))),
+        _ => Err(Reason::Wait(format!("cluster {name} is {status}"))),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::look::Look;
+use super::reader::Reader;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::kubernetes::{ControlPlane, Greeting, REACH, Route};
 use crate::google::error::{ApiError, Class, Result};
@@ -58,7 +58,7 @@ pub fn describe_endpoints(cluster: &Cluster) -> String {
     if parts.is_empty() { last } else { format!("{} and {last}", join(parts, ", ")) }
 }
 
-impl Look<'_> {
+impl Reader<'_> {
     /// Tries the endpoints now. This is not shared with `connect`, whose answer may date from
     /// before this run closed an endpoint.
     pub async fn reach(&self, cluster: &Cluster, patience: Patience) -> Result<Rc<Reach>> {

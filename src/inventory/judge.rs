@@ -1,16 +1,16 @@
-//! The one judge: a verdict on each trace that a search finds. No I/O.
+//! The one judge: a verdict on each candidate that a search finds. No I/O.
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::candidates::{Candidate, Listings};
 use super::index::Creator;
 use super::kubernetes::{Objects, Service};
 use super::labels;
 use super::owners::{Evidence, Home, Owner, Placement};
 use super::parts::Parts;
 use super::search::{Search, Wanted};
-use super::stop::Stop;
-use super::traces::{Listings, Trace};
 use crate::google::error::ApiError;
+use crate::reason::Reason;
 use crate::values::names::Port;
 
 pub const UNKNOWN_PORT: &str = "its port cannot be compared with the wanted one";
@@ -25,7 +25,7 @@ pub enum Verdict {
 }
 
 pub struct Finding {
-    pub trace: Trace,
+    pub candidate: Candidate,
     pub owner: Owner,
     /// Whether it is, or may be, of the wanted sort and port.
     pub is_on_port: bool,
@@ -35,7 +35,7 @@ pub struct Finding {
 impl Finding {
     /// As a message names it.
     pub fn subject(&self) -> String {
-        match (self.trace.neg().map(|neg| neg.link.name()), &self.trace.backend) {
+        match (self.candidate.neg().map(|neg| neg.link.name()), &self.candidate.backend) {
             (Some(neg), Some(backend)) if neg != backend.name => {
                 format!("NEG {neg} of backend service {backend}")
             }
@@ -74,29 +74,32 @@ impl<'a> Inventory<'a> {
     pub fn judge(&mut self) {
         self.evidence.weigh();
         let mut numbers = self.service().map(Service::port_numbers).unwrap_or_default();
-        let mut traces = self.traces(&numbers);
-        traces.extend(self.parts.traces.iter().cloned());
-        let owners: Vec<Owner> = traces.iter().map(|trace| self.evidence.owner(trace)).collect();
+        let mut candidates = self.candidates(&numbers);
+        candidates.extend(self.parts.candidates.iter().cloned());
+        let owners: Vec<Owner> =
+            candidates.iter().map(|candidate| self.evidence.owner(candidate)).collect();
         // An Ingress that names the port links it to a NEG, and so to a number.
-        for (trace, _) in traces.iter().zip(&owners).filter(|(_, owner)| **owner == Owner::Ours) {
+        for (candidate, _) in
+            candidates.iter().zip(&owners).filter(|(_, owner)| **owner == Owner::Ours)
+        {
             let described =
-                trace.backend.as_ref().and_then(|it| self.listings.backends.description(it));
+                candidate.backend.as_ref().and_then(|it| self.listings.backends.description(it));
             let named = described.and_then(|described| described.port.as_ref());
-            if let (Some(Port::Name(name)), Some(Port::Number(number))) = (named, &trace.port) {
+            if let (Some(Port::Name(name)), Some(Port::Number(number))) = (named, &candidate.port) {
                 numbers.entry(name.to_string()).or_insert(*number);
             }
         }
         let wanted = self.search.port.as_ref().map(|port| numbered(port, &numbers));
-        let findings = traces.into_iter().zip(owners).map(|(mut trace, owner)| {
+        let findings = candidates.into_iter().zip(owners).map(|(mut candidate, owner)| {
             if self.search.service.is_some() {
-                trace.port = trace.port.map(|port| numbered(&port, &numbers));
+                candidate.port = candidate.port.map(|port| numbered(&port, &numbers));
             }
-            self.finding(trace, owner, wanted.as_ref())
+            self.finding(candidate, owner, wanted.as_ref())
         });
         self.findings = findings.collect();
     }
 
-    fn traces(&self, numbers: &HashMap<String, u16>) -> Vec<Trace> {
+    fn candidates(&self, numbers: &HashMap<String, u16>) -> Vec<Candidate> {
         match (&self.search.service, &self.search.name) {
             (Some(service), _) => {
                 let stated = match self.search.port.as_ref().map(|port| numbered(port, numbers)) {
@@ -109,16 +112,16 @@ impl<'a> Inventory<'a> {
             }
             (None, Some(name)) => self.listings.of_name(name),
             (None, None) => {
-                let mut traces = self.listings.of_project();
-                traces.retain(|trace| self.may_cover(trace));
-                traces
+                let mut candidates = self.listings.of_project();
+                candidates.retain(|candidate| self.may_cover(candidate));
+                candidates
             }
         }
     }
 
     /// A NEG without a description shows only the start of its namespace, in its name.
-    fn may_cover(&self, trace: &Trace) -> bool {
-        match (&trace.service, self.search.namespace(), trace.neg()) {
+    fn may_cover(&self, candidate: &Candidate) -> bool {
+        match (&candidate.service, self.search.namespace(), candidate.neg()) {
             (None, Some(namespace), Some(neg)) => {
                 let name = neg.link.name();
                 name.contains(namespace.get(..8).unwrap_or(namespace))
@@ -128,21 +131,21 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    fn finding(&self, trace: Trace, owner: Owner, wanted_port: Option<&Port>) -> Finding {
+    fn finding(&self, candidate: Candidate, owner: Owner, wanted_port: Option<&Port>) -> Finding {
         let search = self.search;
-        let lacks_iap =
-            trace.is_passthrough || trace.backend.as_ref().is_some_and(|it| it.cannot_have_iap());
+        let lacks_iap = candidate.is_passthrough
+            || candidate.backend.as_ref().is_some_and(|it| it.cannot_have_iap());
         let is_wanted_sort = match search.wanted {
             Wanted::AllBackendServices if search.wildcard.is_some() => {
-                trace.is_gkes() && !lacks_iap
+                candidate.is_gkes() && !lacks_iap
             }
-            Wanted::BackendServices | Wanted::AllBackendServices => !trace.is_passthrough,
-            Wanted::Negs => !trace.is_passthrough && trace.neg().is_some(),
+            Wanted::BackendServices | Wanted::AllBackendServices => !candidate.is_passthrough,
+            Wanted::Negs => !candidate.is_passthrough && candidate.neg().is_some(),
             Wanted::Leftovers => true,
-            Wanted::Rows => trace.is_gkes(),
+            Wanted::Rows => candidate.is_gkes(),
         };
         // `None`: unknown.
-        let is_wanted_port = match (wanted_port, &trace.port) {
+        let is_wanted_port = match (wanted_port, &candidate.port) {
             (_, None) if search.service.is_some() => None,
             (None, _) => Some(true),
             (Some(Port::Number(wanted)), Some(Port::Number(its))) => Some(wanted == its),
@@ -150,29 +153,29 @@ impl<'a> Inventory<'a> {
             _ => None,
         };
         let is_on_port = is_wanted_sort && is_wanted_port != Some(false);
-        let fits = trace.backend.as_ref().is_none_or(|backend| search.fits(backend));
+        let fits = candidate.backend.as_ref().is_none_or(|backend| search.fits(backend));
         let verdict = match &owner {
             _ if !is_on_port || !fits => Verdict::Differs,
             Owner::Theirs(why) => Verdict::Theirs(why.clone()),
             // What was made by hand counts only if it is on the cluster's nodes.
-            Owner::Unproven(_) if !trace.is_gkes() => Verdict::Differs,
+            Owner::Unproven(_) if !candidate.is_gkes() => Verdict::Differs,
             Owner::Unproven(why) => Verdict::Unproven(why),
             Owner::Partly => Verdict::Unproven("only some of its members are the cluster's nodes"),
             Owner::Ours if !search.is_for_a_match() => Verdict::Ours,
-            Owner::Ours if trace.service.is_none() && search.namespace().is_some() => {
+            Owner::Ours if candidate.service.is_none() && search.namespace().is_some() => {
                 Verdict::Unproven("nothing tells its Service's namespace")
             }
             Owner::Ours if is_wanted_port.is_none() => Verdict::Unproven(UNKNOWN_PORT),
-            Owner::Ours if self.has_stale_node_port(&trace) => {
+            Owner::Ours if self.has_stale_node_port(&candidate) => {
                 Verdict::Unproven("the Service no longer has its node port")
             }
             Owner::Ours => Verdict::Ours,
         };
-        Finding { trace, owner, is_on_port, verdict }
+        Finding { candidate, owner, is_on_port, verdict }
     }
 
-    fn has_stale_node_port(&self, trace: &Trace) -> bool {
-        let used = trace.backend.as_ref().and_then(|backend| labels::node_port(&backend.name));
+    fn has_stale_node_port(&self, candidate: &Candidate) -> bool {
+        let used = candidate.backend.as_ref().and_then(|backend| labels::node_port(&backend.name));
         let known = used.zip(self.service());
         known.is_some_and(|(used, service)| {
             service.ports.iter().all(|it| it.node_port != Some(used))
@@ -194,7 +197,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// Refuses a `cluster_uid` that the evidence contradicts, or that a failed read left unchecked.
-    pub fn require_credible_uid(&self) -> Result<(), Stop> {
+    pub fn require_credible_uid(&self) -> Result<(), Reason> {
         let Evidence { home, given_uid, proven_uid, placements, .. } = &self.evidence;
         let (Home::Present(cluster), Some(given)) = (home, given_uid) else { return Ok(()) };
         let name = &cluster.name;
@@ -209,7 +212,7 @@ impl<'a> Inventory<'a> {
                 return self.denial.clone().or(unlisted).map_or(Ok(()), |error| Err(error.into()));
             }
         };
-        Err(Stop::Refuse(format!("`cluster_uid` is {given}, but {but}. Correct or remove it")))
+        Err(Reason::Refuse(format!("`cluster_uid` is {given}, but {but}. Correct or remove it")))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::labels;
-use super::look::Look;
+use super::reader::Reader;
 use super::search::Search;
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
@@ -88,19 +88,19 @@ impl LoadBalancer {
 }
 
 pub async fn object(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     cluster: &Cluster,
     resource: &Resource,
     name: &ObjectName,
 ) -> Result<Rc<Option<Object>>> {
-    let plane = look.connect(cluster).await?;
+    let plane = reader.connect(cluster).await?;
     let key = format!("{} {} {name}", cluster.identity(), resource.kind);
-    look.shared(&key, look.api().object(&plane, resource, name)).await
+    reader.shared(&key, reader.api().object(&plane, resource, name)).await
 }
 
 /// The objects that a search names. Connecting also proves the cluster's UID.
-pub async fn objects(look: &Look<'_>, cluster: &Cluster, search: &Search) -> Result<Objects> {
-    look.connect(cluster).await?;
+pub async fn objects(reader: &Reader<'_>, cluster: &Cluster, search: &Search) -> Result<Objects> {
+    reader.connect(cluster).await?;
     let mut objects = Objects::default();
     let service = search.service.as_ref().filter(|_| search.is_for_a_match());
     let named = [
@@ -110,7 +110,7 @@ pub async fn objects(look: &Look<'_>, cluster: &Cluster, search: &Search) -> Res
     ];
     for (resource, name) in named {
         let Some(name) = name else { continue };
-        let Some(object) = &*object(look, cluster, &resource, name).await? else {
+        let Some(object) = &*object(reader, cluster, &resource, name).await? else {
             objects.lacks =
                 Some(format!("cluster {} has no {} {name}", cluster.name, resource.kind));
             break;
@@ -126,19 +126,19 @@ pub async fn objects(look: &Look<'_>, cluster: &Cluster, search: &Search) -> Res
 
 /// The latest answer, for a search that can do without. Only an urgent one waits for it.
 pub async fn if_it_answers(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     cluster: &Rc<Cluster>,
     search: &Search,
     is_urgent: bool,
 ) -> Objects {
     let answer = if is_urgent {
-        Some(objects(look, cluster, search).await)
+        Some(objects(reader, cluster, search).await)
     } else {
         let service = search.service.as_deref().filter(|_| search.is_for_a_match());
         let key = format!("{} {service:?}", cluster.identity());
         let (cluster, search) = (cluster.clone(), search.clone());
-        let read = async move |look: Look<'_>| objects(&look, &cluster, &search).await;
-        look.in_background(&key, Duration::ZERO, read).await
+        let read = async move |reader: Reader<'_>| objects(&reader, &cluster, &search).await;
+        reader.in_background(&key, Duration::ZERO, read).await
     };
     match answer {
         Some(Ok(objects)) => objects,

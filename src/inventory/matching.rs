@@ -7,10 +7,10 @@ use super::index::Creator;
 use super::judge::{Finding, Inventory, Verdict};
 use super::labels;
 use super::owners::Owner;
-use super::stop::Stop;
 use crate::google::api::Link;
 use crate::google::api::compute::BackendService;
 use crate::google::error::{ApiError, Class};
+use crate::reason::Reason;
 use crate::values::names::region_of;
 use crate::values::text::{join, list};
 
@@ -35,9 +35,9 @@ impl Match {
 
 impl Inventory<'_> {
     /// At least one.
-    pub fn backend_services(&self, takes_a_mesh: bool) -> Result<Vec<Match>, Stop> {
+    pub fn backend_services(&self, takes_a_mesh: bool) -> Result<Vec<Match>, Reason> {
         let load_balancer = self.kubernetes.as_ref().and_then(|it| it.load_balancer.as_ref());
-        let mut ours: Vec<_> = self.ours().filter_map(|it| it.trace.backend.as_ref()).collect();
+        let mut ours: Vec<_> = self.ours().filter_map(|it| it.candidate.backend.as_ref()).collect();
         ours.sort_by_key(|backend| (&backend.name, backend.scope(), &backend.id));
         ours.dedup_by_key(|backend| &backend.id);
         ours.retain(|backend| takes_a_mesh || !backend.is_mesh());
@@ -50,22 +50,24 @@ impl Inventory<'_> {
             self.require_settled(&ours)?;
         }
         let on_group =
-            self.findings.iter().filter_map(|it| Some((&it.trace.group.as_ref()?.link, it)));
+            self.findings.iter().filter_map(|it| Some((&it.candidate.group.as_ref()?.link, it)));
         let on_group: OnGroup = on_group.collect();
         ours.into_iter().map(|backend| self.as_match(backend, &on_group)).collect()
     }
 
     /// Whether these are all, and only, what one Service port will have.
-    fn require_settled(&self, ours: &[&Rc<BackendService>]) -> Result<(), Stop> {
+    fn require_settled(&self, ours: &[&Rc<BackendService>]) -> Result<(), Reason> {
         ours.iter().try_for_each(|backend| self.require_no_successor(backend))?;
 
         let is_used = |found: &&Finding| {
-            ours.iter()
-                .any(|backend| found.trace.backend.as_ref().is_some_and(|it| it.id == backend.id))
+            ours.iter().any(|backend| {
+                found.candidate.backend.as_ref().is_some_and(|it| it.id == backend.id)
+            })
         };
         // Unless a key narrows the match, a NEG whose backend service is still to come is a rival.
         let is_narrowed = !self.search.narrowing().is_empty();
-        let is_rival = |found: &&Finding| is_used(found) || !(is_narrowed || found.trace.is_mesh());
+        let is_rival =
+            |found: &&Finding| is_used(found) || !(is_narrowed || found.candidate.is_mesh());
         let rivals: Vec<&Finding> = self.ours().filter(is_rival).collect();
         // One backend service may serve several clusters. That is sharing, and no ambiguity.
         if ours.len() > 1 || !rivals.iter().all(is_used) {
@@ -75,8 +77,8 @@ impl Inventory<'_> {
     }
 
     /// At least one, sorted. Those that only a mesh uses count only if there is no other.
-    pub fn negs(&self) -> Result<Vec<&Finding>, Stop> {
-        let (meshes, others): (Vec<_>, Vec<_>) = self.ours().partition(|it| it.trace.is_mesh());
+    pub fn negs(&self) -> Result<Vec<&Finding>, Reason> {
+        let (meshes, others): (Vec<_>, Vec<_>) = self.ours().partition(|it| it.candidate.is_mesh());
         let negs = if others.is_empty() { meshes } else { others };
         if negs.is_empty() || self.lacks().is_some() {
             return Err(self.no_match(!negs.is_empty()));
@@ -87,11 +89,11 @@ impl Inventory<'_> {
     }
 
     /// What keeps a target that must reach every backend service of the Service from ending.
-    pub fn other_backend_services(&self) -> Option<Stop> {
-        let matched = self.ours().filter_map(|found| Some(&found.trace.backend.as_ref()?.id));
+    pub fn other_backend_services(&self) -> Option<Reason> {
+        let matched = self.ours().filter_map(|found| Some(&found.candidate.backend.as_ref()?.id));
         let matched: BTreeSet<&String> = matched.collect();
         let is_other = |found: &&Finding| {
-            let backend = found.trace.backend.as_ref();
+            let backend = found.candidate.backend.as_ref();
             backend.is_some_and(|it| !it.is_mesh() && !matched.contains(&it.id))
         };
         let doubts = self.doubts(self.unproven().filter(is_other));
@@ -105,7 +107,7 @@ impl Inventory<'_> {
 
     /// The one place that calls a Service's resource absent. What Kubernetes lacks does not make
     /// it so, while one `stands` in Compute that is ours, or while one is unproven.
-    fn no_match(&self, stands: bool) -> Stop {
+    fn no_match(&self, stands: bool) -> Reason {
         let (search, port) = (self.search, self.search.service_and_port());
         let is_ours = |found: &&Finding| found.is_on_port && found.owner == Owner::Ours;
         let ours: Vec<&Finding> = self.findings.iter().filter(is_ours).collect();
@@ -119,9 +121,12 @@ impl Inventory<'_> {
                 format!("no proven NEG for {port}")
             }
             None if ours.is_empty() => format!("no NEG for {port}"),
-            None if ours.iter().all(|it| it.trace.backend.is_none() || it.trace.is_mesh()) => {
+            None if ours
+                .iter()
+                .all(|it| it.candidate.backend.is_none() || it.candidate.is_mesh()) =>
+            {
                 let names = BTreeSet::from_iter(
-                    ours.iter().filter_map(|it| Some(it.trace.neg()?.link.name())),
+                    ours.iter().filter_map(|it| Some(it.candidate.neg()?.link.name())),
                 );
                 format!("no backend service uses NEG {} of {port} yet", list(names))
             }
@@ -130,9 +135,9 @@ impl Inventory<'_> {
         if !doubts.is_empty() {
             self.in_doubt(format!("{missing}; {doubts}"))
         } else if stands {
-            Stop::Wait(missing)
+            Reason::Wait(missing)
         } else {
-            Stop::absent(missing)
+            Reason::absent(missing)
         }
     }
 
@@ -150,13 +155,13 @@ impl Inventory<'_> {
     }
 
     /// A proof that is denied will not come by waiting.
-    pub fn in_doubt(&self, reason: String) -> Stop {
-        self.denial.clone().map_or(Stop::Wait(reason), Stop::Api)
+    pub fn in_doubt(&self, reason: String) -> Reason {
+        self.denial.clone().map_or(Reason::Wait(reason), Reason::Api)
     }
 
     /// The controller makes a backend service with no groups, links them, and only then deletes
     /// the one that it replaces. A change to the outgoing one would be lost with it.
-    fn require_no_successor(&self, old: &BackendService) -> Result<(), Stop> {
+    fn require_no_successor(&self, old: &BackendService) -> Result<(), Reason> {
         let is_on_negs = |backend: &BackendService| backend.groups().any(Link::is_neg);
         let succeeds = |new: &&Rc<BackendService>| {
             let controllers = labels::controller(&old.name).zip(labels::controller(&new.name));
@@ -171,8 +176,8 @@ impl Inventory<'_> {
                 && controllers.is_none_or(|(old, new)| old == new)
         };
         let possible = self.ours().chain(self.unproven()).filter(|_| !self.search.is_by_name());
-        match possible.filter_map(|found| found.trace.backend.as_ref()).find(succeeds) {
-            Some(new) => Err(Stop::Wait(format!(
+        match possible.filter_map(|found| found.candidate.backend.as_ref()).find(succeeds) {
+            Some(new) => Err(Reason::Wait(format!(
                 "backend service {new} is new for {}, and may be about to replace {old}",
                 self.search.service_and_port()
             ))),
@@ -180,8 +185,8 @@ impl Inventory<'_> {
         }
     }
 
-    fn require_one_cluster(&self, findings: &[&Finding]) -> Result<(), Stop> {
-        let groups = || findings.iter().filter_map(|found| found.trace.group.as_ref());
+    fn require_one_cluster(&self, findings: &[&Finding]) -> Result<(), Reason> {
+        let groups = || findings.iter().filter_map(|found| found.candidate.group.as_ref());
         let mut creators: BTreeSet<&Creator> = groups().map(|group| &group.creator).collect();
         // With proof, creators of different sorts can be one cluster; two UIDs never are.
         if self.evidence.is_needed() {
@@ -191,7 +196,7 @@ impl Inventory<'_> {
             return Ok(());
         }
         let names = groups().map(|group| format!("{} ({})", group.link.name(), group.creator));
-        Err(Stop::Refuse(format!(
+        Err(Reason::Refuse(format!(
             "{} is in more than one cluster: {}. Set {}",
             self.search.service_and_port(),
             list(BTreeSet::from_iter(names)),
@@ -199,13 +204,13 @@ impl Inventory<'_> {
         )))
     }
 
-    fn require_one_port(&self, findings: &[&Finding]) -> Result<(), Stop> {
-        let ports = findings.iter().filter_map(|found| found.trace.port.as_ref());
+    fn require_one_port(&self, findings: &[&Finding]) -> Result<(), Reason> {
+        let ports = findings.iter().filter_map(|found| found.candidate.port.as_ref());
         let ports: BTreeSet<String> = ports.map(|port| port.to_string()).collect();
         if ports.len() <= 1 {
             return Ok(());
         }
-        Err(Stop::Refuse(format!(
+        Err(Reason::Refuse(format!(
             "{} is load balanced on ports {}. Set {}",
             self.search.service_and_port(),
             list(ports),
@@ -213,7 +218,7 @@ impl Inventory<'_> {
         )))
     }
 
-    fn as_match(&self, backend: &Rc<BackendService>, on_group: &OnGroup) -> Result<Match, Stop> {
+    fn as_match(&self, backend: &Rc<BackendService>, on_group: &OnGroup) -> Result<Match, Reason> {
         // A wildcard with no cluster means every cluster's, so nothing is shared with an outsider.
         let means_all = self.search.wildcard.is_some() && !self.evidence.is_needed();
         let groups = backend.groups().filter(|_| !means_all);
@@ -230,7 +235,7 @@ impl Inventory<'_> {
     }
 
     /// Whom a group serves, in words that are equal for one Service of one cluster.
-    fn served_by(&self, link: &Link, found: Option<&Finding>) -> Result<String, Stop> {
+    fn served_by(&self, link: &Link, found: Option<&Finding>) -> Result<String, Reason> {
         let negs = &self.listings.negs;
         if negs.should_have(link) {
             // Compute deletes no NEG that is in use, so this one is newer than the listing.

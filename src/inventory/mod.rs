@@ -1,10 +1,11 @@
 //! One picture of a project, which grants, `negs`, `gone`, `if_missing` and `list` all ask.
 //!
-//! `gather` reads. The rest concludes, with no I/O: `traces` finds what Compute has of a Service,
-//! `owners` says whose each trace is, `judge` gives its verdict, `needs` names the read that
+//! `gather` reads. The rest concludes, with no I/O: `candidates` finds what Compute has of a Service,
+//! `owners` says whose each candidate is, `judge` gives its verdict, `next_read` names the read that
 //! could tell more, and `matching` picks among the verdicts.
 
 mod background;
+pub mod candidates;
 pub mod clusters;
 pub mod control_plane;
 pub mod gather;
@@ -12,13 +13,11 @@ pub mod index;
 pub mod judge;
 pub mod kubernetes;
 mod labels;
-pub mod look;
 pub mod matching;
-mod needs;
+mod next_read;
 pub mod operations;
 pub mod owners;
 pub mod parts;
+pub mod reader;
 pub mod routing;
 pub mod search;
-pub mod stop;
-pub mod traces;

@@ -10,11 +10,11 @@ use std::rc::Rc;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
-use super::look::Look;
+use super::reader::Reader;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::container::{ClusterOperation, Operations};
 use crate::google::error::{ApiError, Class};
-use crate::inventory::stop::Stop;
+use crate::reason::Reason;
 
 /// The `Date` header drops the fraction of its second.
 const DATE_PRECISION: SignedDuration = SignedDuration::from_secs(1);
@@ -58,14 +58,14 @@ impl Suspects {
     }
 }
 
-impl Look<'_> {
+impl Reader<'_> {
     /// A read of the cluster that began after every suspect that `matters` had ended. `matters`
     /// also gets the operation's age, by Google's clock.
     pub async fn settled_cluster(
         &self,
         found: &Cluster,
         matters: impl Fn(&ClusterOperation, SignedDuration) -> bool,
-    ) -> Result<Rc<Cluster>, Stop> {
+    ) -> Result<Rc<Cluster>, Reason> {
         let suspects = self.memory.of::<Suspects>();
         if suspects.have_ended.get() {
             return self.reread_cluster(found).await;
@@ -83,6 +83,6 @@ impl Look<'_> {
             }
         }
         suspects.have_ended.set(true);
-        Look { since: Instant::now(), ..*self }.reread_cluster(found).await
+        Reader { since: Instant::now(), ..*self }.reread_cluster(found).await
     }
 }

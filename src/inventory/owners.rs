@@ -1,4 +1,4 @@
-//! Whose is a trace? No I/O.
+//! Whose is a candidate? No I/O.
 //!
 //! "Ours" and "another cluster's" each need evidence of their own. Anything else is unproven.
 
@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
+use super::candidates::{Candidate, Part};
 use super::index::{Creator, Group};
 use super::labels;
-use super::traces::{Part, Trace};
 use crate::google::api::Link;
 use crate::google::api::cluster::{Cluster, ClusterPath};
 use crate::values::names::region_of;
@@ -83,21 +83,21 @@ impl Evidence {
         !matches!(self.home, Home::Any) || self.given_uid.is_some()
     }
 
-    pub fn owner(&self, trace: &Trace) -> Owner {
+    pub fn owner(&self, candidate: &Candidate) -> Owner {
         if !self.is_needed() {
             return Owner::Ours;
         }
-        if let Some(owner) = trace.part.as_ref().and_then(|part| self.owner_by_label(part)) {
+        if let Some(owner) = candidate.part.as_ref().and_then(|part| self.owner_by_label(part)) {
             return owner;
         }
-        let owner = match &trace.group {
+        let owner = match &candidate.group {
             Some(group) => self.owner_of_group(group),
             None => Owner::Unproven("no group of it is known to be this cluster's yet"),
         };
         // Anybody may give a new NEG to an old backend service, so its age counts only without one.
-        let by_itself = match (&trace.part, &trace.backend) {
+        let by_itself = match (&candidate.part, &candidate.backend) {
             (Some(part), _) => self.rules_out(part.created, part.link.location()),
-            (None, Some(backend)) if trace.neg().is_none() => {
+            (None, Some(backend)) if candidate.neg().is_none() => {
                 self.rules_out(backend.created(), backend.region())
             }
             (None, _) => None,
@@ -109,9 +109,9 @@ impl Evidence {
     }
 
     /// The cluster whose it is shown to be, whether or not the search names one.
-    pub fn cluster_of(&self, trace: &Trace) -> Option<ClusterPath> {
-        match (self.cluster(), self.placements.get(&trace.group.as_ref()?.creator)) {
-            (Some(ours), _) if self.owner(trace) == Owner::Ours => Some(ours.path()),
+    pub fn cluster_of(&self, candidate: &Candidate) -> Option<ClusterPath> {
+        match (self.cluster(), self.placements.get(&candidate.group.as_ref()?.creator)) {
+            (Some(ours), _) if self.owner(candidate) == Owner::Ours => Some(ours.path()),
             (_, Some(Placement::Elsewhere(other))) => Some(other.clone()),
             _ => None,
         }

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
+use super::candidates::{Candidate, Listings, Part};
 use super::index::{Creator, Group};
 use super::labels;
-use super::look::Look;
+use super::reader::Reader;
 use super::routing::Routing;
 use super::search::Search;
-use super::traces::{Listings, Part, Trace};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::compute::{
@@ -24,7 +24,7 @@ const GATEWAY: &str = "gkegw1-";
 
 #[derive(Default)]
 pub struct Parts {
-    pub traces: Vec<Trace>,
+    pub candidates: Vec<Candidate>,
     /// What a summary must add, of rules that are not waited for or could not be read.
     pub remarks: Vec<String>,
 }
@@ -40,77 +40,81 @@ pub fn collections(search: &Search) -> &'static [Collection] {
 
 /// `cluster` is as it was last seen, if it was.
 pub async fn list(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     search: &Search,
     listings: &Listings,
     cluster: Option<&Cluster>,
     region: Option<&str>,
 ) -> Result<Parts> {
-    let project = look.place.cluster_project();
+    let project = reader.place.cluster_project();
     let is_whole = !search.picks_services();
     let groups = async {
-        if is_whole { aggregated(look, &INSTANCE_GROUPS).await } else { Ok(Rc::default()) }
+        if is_whole { aggregated(reader, &INSTANCE_GROUPS).await } else { Ok(Rc::default()) }
     };
-    let maps = async { if is_whole { look.url_maps(project).await } else { Ok(Rc::default()) } };
+    let maps = async { if is_whole { reader.url_maps(project).await } else { Ok(Rc::default()) } };
     let (pools, groups, maps, mut parts) = tokio::try_join!(
-        aggregated(look, &TARGET_POOLS),
+        aggregated(reader, &TARGET_POOLS),
         groups,
         maps,
-        rules(look, search, cluster)
+        rules(reader, search, cluster)
     )?;
     [&pools.1, &groups.1, &maps.gaps].iter().try_for_each(|gaps| gaps.require_none_in(region))?;
-    parts.traces.extend(wanted(search, pools.0.iter().chain(&groups.0)));
+    parts.candidates.extend(wanted(search, pools.0.iter().chain(&groups.0)));
     // Those that answer 404 and 500 have no groups, so only a URL map can tell whose they are.
     let mut own = Vec::from_iter(listings.backends.by_name.values().flatten().filter(|backend| {
         let is_groupless = backend.name.starts_with(GATEWAY) && backend.groups().next().is_none();
-        is_whole && is_groupless && search.fits(backend) && look.place.project == project
+        is_whole && is_groupless && search.fits(backend) && reader.place.project == project
     }));
     for (map, routing) in &maps.all {
-        parts.traces.extend(of_url_map(map, routing, listings, &own));
+        parts.candidates.extend(of_url_map(map, routing, listings, &own));
     }
     own.retain(|it| !maps.all.iter().any(|(map, routing)| goes_with(it, map, routing)));
-    parts.traces.extend(own.iter().map(|it| bare(&it.self_link, it.created(), None)));
+    parts.candidates.extend(own.iter().map(|it| bare(&it.self_link, it.created(), None)));
     Ok(parts)
 }
 
-fn wanted<'a>(search: &Search, all: impl IntoIterator<Item = &'a Trace>) -> Vec<Trace> {
-    all.into_iter().filter(|trace| search.covers(trace.service.as_deref())).cloned().collect()
+fn wanted<'a>(search: &Search, all: impl IntoIterator<Item = &'a Candidate>) -> Vec<Candidate> {
+    all.into_iter()
+        .filter(|candidate| search.covers(candidate.service.as_deref()))
+        .cloned()
+        .collect()
 }
 
-async fn aggregated(look: &Look<'_>, of: &Collection) -> Result<Rc<(Vec<Trace>, Gaps)>> {
-    let project = look.place.cluster_project();
+async fn aggregated(reader: &Reader<'_>, of: &Collection) -> Result<Rc<(Vec<Candidate>, Gaps)>> {
+    let project = reader.place.cluster_project();
     let read = async {
-        let mut traces = Vec::new();
-        let gaps = look.api().list(of, project, |listed| traces.extend(of_group(&listed))).await?;
-        Ok((traces, gaps))
+        let mut candidates = Vec::new();
+        let gaps =
+            reader.api().list(of, project, |listed| candidates.extend(of_group(&listed))).await?;
+        Ok((candidates, gaps))
     };
-    look.shared(&format!("{project} {}", of.name), read).await
+    reader.shared(&format!("{project} {}", of.name), read).await
 }
 
 /// Under Shared VPC they are in the host project, where the caller may have no rights.
-async fn rules(look: &Look<'_>, search: &Search, cluster: Option<&Cluster>) -> Result<Parts> {
-    let own = look.place.cluster_project();
+async fn rules(reader: &Reader<'_>, search: &Search, cluster: Option<&Cluster>) -> Result<Parts> {
+    let own = reader.place.cluster_project();
     let host = cluster.map(|it| it.network().project()).filter(|it| !it.is_empty()).unwrap_or(own);
     let read = async {
-        let rules: Vec<Listed> = look.api().list_global(&FIREWALLS, host).await?;
+        let rules: Vec<Listed> = reader.api().list_global(&FIREWALLS, host).await?;
         Ok(Vec::from_iter(rules.iter().map(as_part)))
     };
-    let rules = match look.shared(&format!("{host} rules"), read).await {
+    let rules = match reader.shared(&format!("{host} rules"), read).await {
         Err(error) if error.class == Class::Denied && host != own => {
             let remark = format!(
                 "the firewall rules in host project {host} were not checked, for want of {}",
                 FIREWALLS.list_permissions().join(" and ")
             );
-            return Ok(Parts { traces: Vec::new(), remarks: vec![remark] });
+            return Ok(Parts { candidates: Vec::new(), remarks: vec![remark] });
         }
         rules => rules?,
     };
     let mut parts = Parts::default();
-    for trace in wanted(search, rules.iter()) {
-        let Some(Part { link, tags, .. }) = trace.part.as_deref() else { continue };
+    for candidate in wanted(search, rules.iter()) {
+        let Some(Part { link, tags, .. }) = candidate.part.as_deref() else { continue };
         let is_on_nodes = cluster.is_some_and(|it| tags.iter().any(|tag| it.has_node_tag(tag)));
         match link.name().split('-').next() {
-            Some("k8s" | "k8s2") => parts.traces.push(trace),
+            Some("k8s" | "k8s2") => parts.candidates.push(candidate),
             // No source says whether it goes before the cluster does.
             Some("gkegw1") if is_on_nodes => {
                 parts.remarks.push(format!("the Gateways' rule {} is not waited for", link.name()));
@@ -121,7 +125,7 @@ async fn rules(look: &Look<'_>, search: &Search, cluster: Option<&Cluster>) -> R
     Ok(parts)
 }
 
-fn as_part(listed: &Listed) -> Trace {
+fn as_part(listed: &Listed) -> Candidate {
     let part = Part {
         link: listed.self_link.clone(),
         created: listed.creation_timestamp.parse().ok(),
@@ -129,12 +133,12 @@ fn as_part(listed: &Listed) -> Trace {
         cluster: None,
     };
     let service = labels::backend_description(&listed.description).map(|it| it.service);
-    Trace { part: Some(Rc::new(part)), service, ..Trace::default() }
+    Candidate { part: Some(Rc::new(part)), service, ..Candidate::default() }
 }
 
 /// A node pool's own instance groups go with the cluster, so only the controller's count.
-fn of_group(listed: &Listed) -> Option<Trace> {
-    let (link, trace) = (&listed.self_link, as_part(listed));
+fn of_group(listed: &Listed) -> Option<Candidate> {
+    let (link, candidate) = (&listed.self_link, as_part(listed));
     let mut group = Group::by_name(link);
     if link.get(TARGET_POOLS.name).is_some() {
         let names = listed.instances.iter().map(|instance| instance.name().to_owned());
@@ -143,7 +147,7 @@ fn of_group(listed: &Listed) -> Option<Trace> {
     } else if !link.name().starts_with("k8s-ig") {
         return None;
     }
-    Some(Trace { group: Some(Rc::new(group)), ..trace })
+    Some(Candidate { group: Some(Rc::new(group)), ..candidate })
 }
 
 /// A Gateway's belongs to the cluster that it names, or else to whichever owns its groups.
@@ -152,7 +156,7 @@ fn of_url_map(
     routing: &Routing,
     listings: &Listings,
     own: &[&Rc<BackendService>],
-) -> Vec<Trace> {
+) -> Vec<Candidate> {
     let cluster = labels::gateway_cluster(&map.description).map(Into::into);
     if cluster.is_none() && !map.self_link.name().starts_with(GATEWAY) {
         return Vec::new();
@@ -164,12 +168,13 @@ fn of_url_map(
     let routed = routing.backends().into_iter().flat_map(|link| {
         listings.backends.named(link.name()).iter().filter(move |it| it.self_link == *link)
     });
-    let mut traces = Vec::new();
+    let mut candidates = Vec::new();
     let groups = routed.flat_map(|backend| backend.groups());
     for group in groups.filter_map(|group| listings.negs.by_link.get(group)) {
-        traces.extend(parts.iter().map(|it| Trace { group: Some(group.clone()), ..it.clone() }));
+        candidates
+            .extend(parts.iter().map(|it| Candidate { group: Some(group.clone()), ..it.clone() }));
     }
-    if traces.is_empty() { parts } else { traces }
+    if candidates.is_empty() { parts } else { candidates }
 }
 
 /// The map leads to it, or both names start with the same `gkegw1-ID-`.
@@ -179,7 +184,7 @@ fn goes_with(backend: &BackendService, map: &UrlMap, routing: &Routing) -> bool 
         || routing.backends().contains(&backend.self_link)
 }
 
-fn bare(link: &Link, created: Option<Timestamp>, cluster: Option<Link>) -> Trace {
+fn bare(link: &Link, created: Option<Timestamp>, cluster: Option<Link>) -> Candidate {
     let part = Part { link: link.clone(), created, tags: Vec::new(), cluster };
-    Trace { part: Some(Rc::new(part)), ..Trace::default() }
+    Candidate { part: Some(Rc::new(part)), ..Candidate::default() }
 }

@@ -1,6 +1,6 @@
 //! What a target concludes from a resource's state.
 
-use super::diff::Diff;
+use super::change::Diff;
 use crate::google::api::write::Write;
 
 pub enum Decision {

@@ -3,35 +3,35 @@
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
+use super::change::Diff;
 use super::claim::Resource;
 use super::decision::Decision;
-use super::diff::Diff;
 use super::kind::Kind;
-use super::permissions::Needs;
+use super::permissions::Permissions;
 use crate::google::api::write::Write;
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 
-type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Stop>>;
+type Pending<'a, T> = LocalBoxFuture<'a, Result<T, Reason>>;
 
 /// Output values by key, without the target's id.
 pub type Outputs = Vec<(&'static str, String)>;
 
 /// A `Kind`, whatever its state's type.
 pub trait AnyKind {
-    fn permissions(&self, place: &Place, needs: &mut Needs);
-    fn locate<'a: 'b, 'b>(&'a self, look: Look<'b>) -> Pending<'b, Box<dyn Located + 'a>>;
+    fn permissions(&self, place: &Place, needs: &mut Permissions);
+    fn locate<'a: 'b, 'b>(&'a self, reader: Reader<'b>) -> Pending<'b, Box<dyn Located + 'a>>;
 }
 
 impl<K: Kind> AnyKind for K {
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         Kind::permissions(self, place, needs);
     }
 
-    fn locate<'a: 'b, 'b>(&'a self, look: Look<'b>) -> Pending<'b, Box<dyn Located + 'a>> {
+    fn locate<'a: 'b, 'b>(&'a self, reader: Reader<'b>) -> Pending<'b, Box<dyn Located + 'a>> {
         let located = async move {
-            let state = Kind::locate(self, &look).await?;
+            let state = Kind::locate(self, &reader).await?;
             Ok(Box::new(WithState { kind: self, state }) as Box<dyn Located>)
         };
         located.boxed_local()
@@ -40,9 +40,9 @@ impl<K: Kind> AnyKind for K {
 
 /// A target with its resource's latest state. The methods are those of `Kind`.
 pub trait Located {
-    fn read<'b>(&'b mut self, look: Look<'b>) -> Pending<'b, ()>;
-    fn verify<'b>(&'b mut self, look: Look<'b>) -> Pending<'b, ()>;
-    fn decide(&self, written: Option<&Write>) -> Result<Decision, Stop>;
+    fn read<'b>(&'b mut self, reader: Reader<'b>) -> Pending<'b, ()>;
+    fn verify<'b>(&'b mut self, reader: Reader<'b>) -> Pending<'b, ()>;
+    fn decide(&self, written: Option<&Write>) -> Result<Decision, Reason>;
     fn shows(&self, write: &Write) -> bool;
     fn resources(&self) -> Vec<Resource>;
     fn outputs(&self) -> Outputs;
@@ -56,19 +56,19 @@ struct WithState<'a, K: Kind> {
 }
 
 impl<K: Kind> Located for WithState<'_, K> {
-    fn read<'b>(&'b mut self, look: Look<'b>) -> Pending<'b, ()> {
+    fn read<'b>(&'b mut self, reader: Reader<'b>) -> Pending<'b, ()> {
         let read = async move {
-            self.state = self.kind.read(&look, &self.state).await?;
+            self.state = self.kind.read(&reader, &self.state).await?;
             Ok(())
         };
         read.boxed_local()
     }
 
-    fn verify<'b>(&'b mut self, look: Look<'b>) -> Pending<'b, ()> {
-        async move { self.kind.verify(&look, &mut self.state).await }.boxed_local()
+    fn verify<'b>(&'b mut self, reader: Reader<'b>) -> Pending<'b, ()> {
+        async move { self.kind.verify(&reader, &mut self.state).await }.boxed_local()
     }
 
-    fn decide(&self, written: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, written: Option<&Write>) -> Result<Decision, Reason> {
         self.kind.decide(&self.state, written)
     }
 

@@ -1,12 +1,12 @@
 //! What the engine asks of a kind of target.
 
+use super::change::Diff;
 use super::claim::Resource;
 use super::decision::Decision;
-use super::diff::Diff;
-use super::permissions::Needs;
+use super::permissions::Permissions;
 use crate::google::api::write::Write;
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 
 /// An output's key, without the target's id, and how to get its value.
@@ -20,16 +20,16 @@ pub trait Kind: 'static {
 
     const OUTPUTS: &[Output<Self::State>];
 
-    fn permissions(&self, place: &Place, needs: &mut Needs);
+    fn permissions(&self, place: &Place, needs: &mut Permissions);
 
     /// Identifies the resource, from reads that all targets share.
-    async fn locate(&self, look: &Look<'_>) -> Result<Self::State, Stop>;
+    async fn locate(&self, reader: &Reader<'_>) -> Result<Self::State, Reason>;
 
     /// Reads that resource directly, since a listing may lag.
-    async fn read(&self, look: &Look<'_>, known: &Self::State) -> Result<Self::State, Stop>;
+    async fn read(&self, reader: &Reader<'_>, known: &Self::State) -> Result<Self::State, Reason>;
 
     /// `written` is given if `state` is the first read that shows that write.
-    fn decide(&self, _state: &Self::State, _written: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, _state: &Self::State, _written: Option<&Write>) -> Result<Decision, Reason> {
         Ok(Decision::Done)
     }
 
@@ -44,7 +44,7 @@ pub trait Kind: 'static {
     }
 
     /// The waits that come after its changes, and so never delay them.
-    async fn verify(&self, _look: &Look<'_>, _state: &mut Self::State) -> Result<(), Stop> {
+    async fn verify(&self, _look: &Reader<'_>, _state: &mut Self::State) -> Result<(), Reason> {
         Ok(())
     }
 

@@ -1,11 +1,11 @@
 //! The kinds of target, and the one list of the sections that make them.
 
 pub mod backend;
+pub mod change;
 pub mod check;
 pub mod claim;
 pub mod cluster;
 pub mod decision;
-pub mod diff;
 pub mod erased;
 mod gone;
 pub mod kind;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::{Context, Mistake, require, require_service_name};
-use super::permissions::Needs;
+use super::permissions::Permissions;
 use crate::explain::{near_misses, objects};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
@@ -18,12 +18,12 @@ use crate::google::error::{self, ApiError, Class};
 use crate::inventory::gather;
 use crate::inventory::index::Group;
 use crate::inventory::judge::Inventory;
-use crate::inventory::look::Look;
+use crate::inventory::reader::Reader;
 use crate::inventory::search::{Discovery, Search, Wanted};
-use crate::inventory::stop::Stop;
-use crate::kinds::diff::Diff;
+use crate::kinds::change::Diff;
 use crate::kinds::kind::{Kind, Output};
 use crate::kinds::section::{Keys, Target};
+use crate::reason::Reason;
 use crate::values::names::{Name, ObjectName, Port, is_location, is_zone, region_of};
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
@@ -111,22 +111,22 @@ impl Kind for NegSettings {
 
     type State = State;
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         let skips_backends = matches!(self.port, Some(Port::Number(_)));
         needs.search(place, &Search { skips_backends, ..self.search() });
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
-        match self.discover(look).await {
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        match self.discover(reader).await {
             Err(stop) if stop.is_not_yet() => {
-                Err(stop.explained(objects::explain(look, &self.search(), false).await))
+                Err(stop.explained(objects::explain(reader, &self.search(), false).await))
             }
             result => result,
         }
     }
 
-    async fn read(&self, look: &Look<'_>, known: &State) -> Result<State, Stop> {
-        try_join_all(known.negs.iter().map(|neg| confirm(look, neg))).await?;
+    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
+        try_join_all(known.negs.iter().map(|neg| confirm(reader, neg))).await?;
         Ok(known.clone())
     }
 
@@ -173,32 +173,33 @@ impl NegSettings {
         Some(format!("zone {zone} is not in {region}, the cluster's region; correct `zones`"))
     }
 
-    async fn discover(&self, look: &Look<'_>) -> Result<State, Stop> {
-        if look.place.cluster.is_some()
+    async fn discover(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        if reader.place.cluster.is_some()
             && !self.zones.is_empty()
-            && let Some(mistake) = self.zone_outside(&look.cluster().await?.location)
+            && let Some(mistake) = self.zone_outside(&reader.cluster().await?.location)
         {
-            return Err(Stop::Refuse(mistake));
+            return Err(Reason::Refuse(mistake));
         }
         let find = async |search: Search| {
-            let inventory = gather::inventory(look, &search).await?;
+            let inventory = gather::inventory(reader, &search).await?;
             self.pick(&inventory).map_err(|stop| {
                 stop.explained(near_misses::owners(&inventory))
-                    .near(near_misses::instead(look, &inventory))
+                    .near(near_misses::instead(reader, &inventory))
             })
         };
         match find(self.search()).await {
             // Only the backend services tell whether the other ports are a mesh's.
-            Err(Stop::Refuse(_)) if self.port.is_none() => {
+            Err(Reason::Refuse(_)) if self.port.is_none() => {
                 find(Search { skips_backends: false, ..self.search() }).await
             }
             result => result,
         }
     }
 
-    fn pick(&self, inventory: &Inventory) -> Result<State, Stop> {
+    fn pick(&self, inventory: &Inventory) -> Result<State, Reason> {
         let found = inventory.negs()?;
-        let mut negs: Vec<_> = found.iter().filter_map(|found| found.trace.group.clone()).collect();
+        let mut negs: Vec<_> =
+            found.iter().filter_map(|found| found.candidate.group.clone()).collect();
         negs.sort_by(|a, b| a.link.cmp(&b.link));
         negs.dedup_by(|a, b| a.link == b.link);
         let state = State { negs, cluster: inventory.evidence.cluster().cloned() };
@@ -206,7 +207,7 @@ impl NegSettings {
         Ok(state)
     }
 
-    fn require_zones(&self, state: &State) -> Result<(), Stop> {
+    fn require_zones(&self, state: &State) -> Result<(), Reason> {
         let wanted = if self.wants_all_zones() || self.zones.is_empty() && state.is_young() {
             state.pool_zones()
         } else {
@@ -214,14 +215,14 @@ impl NegSettings {
         };
         if wanted.is_empty() && self.wants_all_zones() {
             let reason = "the cluster lists no zones; name them in `zones`, in place of `all`";
-            return Err(Stop::Wait(reason.to_owned()));
+            return Err(Reason::Wait(reason.to_owned()));
         }
         let present = state.distinct(Link::zone);
         let missing = &wanted - &present;
         if missing.is_empty() {
             return Ok(());
         }
-        Err(Stop::Wait(format!(
+        Err(Reason::Wait(format!(
             "NEG {} is in {}, but not yet in {}; a zone with no node may never get one",
             list(state.distinct(Link::name)),
             list(present),
@@ -230,11 +231,11 @@ impl NegSettings {
     }
 }
 
-async fn confirm(look: &Look<'_>, neg: &Group) -> error::Result<()> {
+async fn confirm(reader: &Reader<'_>, neg: &Group) -> error::Result<()> {
     let is_same = |read: &NetworkEndpointGroup| {
         neg.created.is_none() || read.creation_timestamp.parse().ok() == neg.created
     };
-    match look.get(&NEGS, &neg.link).await? {
+    match reader.get(&NEGS, &neg.link).await? {
         Some(read) if is_same(&read) => Ok(()),
         _ => {
             let action = format!("confirm NEG {}", neg.link.name());
@@ -248,9 +249,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::inventory::candidates::Listings;
     use crate::inventory::index::{Backends, Negs};
     use crate::inventory::owners::{Evidence, Home};
-    use crate::inventory::traces::Listings;
     use crate::yaml::{parser, typed};
 
     /// Its `cluster-uid`, port and zone's letter.
@@ -295,8 +296,8 @@ mod tests {
                 let warned = if settings.warnings(&state, &[]).is_empty() { "" } else { ", warns" };
                 format!("{} x{}{warned}", list(state.distinct(Link::name)), state.negs.len())
             }
-            Err(Stop::Absent { .. }) => "absent".to_owned(),
-            Err(Stop::Wait(_)) => "wait".to_owned(),
+            Err(Reason::Absent { .. }) => "absent".to_owned(),
+            Err(Reason::Wait(_)) => "wait".to_owned(),
             Err(_) => "refuse".to_owned(),
         }
     }

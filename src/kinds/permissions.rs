@@ -17,12 +17,12 @@ struct Role {
     notes: BTreeSet<String>,
 }
 
-pub struct Needs {
+pub struct Permissions {
     writes: bool,
     roles: BTreeMap<String, Role>,
 }
 
-impl Needs {
+impl Permissions {
     pub fn new(writes: bool) -> Self {
         Self { writes, roles: BTreeMap::new() }
     }

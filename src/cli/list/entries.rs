@@ -6,9 +6,9 @@ use std::rc::Rc;
 use crate::google::api::Link;
 use crate::google::api::cluster::ClusterPath;
 use crate::google::api::compute::BackendService;
+use crate::inventory::candidates::Candidate;
 use crate::inventory::index::Creator;
 use crate::inventory::judge::{Finding, Inventory, Verdict};
-use crate::inventory::traces::Trace;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -35,26 +35,28 @@ struct Order<'a> {
 
 /// Sorted, and without those that are another cluster's.
 pub fn entries(inventory: &Inventory) -> Vec<Entry> {
-    let traces = inventory.findings.iter().map(|found| &found.trace);
-    let used: HashSet<_> = traces.filter(|it| shown_backend(it).is_some()).map(neg_name).collect();
+    let candidates = inventory.findings.iter().map(|found| &found.candidate);
+    let used: HashSet<_> =
+        candidates.filter(|it| shown_backend(it).is_some()).map(neg_name).collect();
     let mut entries = BTreeMap::new();
-    for Finding { trace, verdict, .. } in inventory.ours().chain(inventory.unproven()) {
-        let backend = shown_backend(trace);
+    for Finding { candidate, verdict, .. } in inventory.ours().chain(inventory.unproven()) {
+        let backend = shown_backend(candidate);
         // A new zone's NEG is no row of its own while it waits to be linked.
-        let is_news =
-            trace.service.is_some() && !trace.is_passthrough && !used.contains(&neg_name(trace));
+        let is_news = candidate.service.is_some()
+            && !candidate.is_passthrough
+            && !used.contains(&neg_name(candidate));
         if backend.is_none() && !is_news {
             continue;
         }
-        let port = trace.port.as_ref().map(|port| port.to_string());
+        let port = candidate.port.as_ref().map(|port| port.to_string());
         let order = Order {
-            service: trace.service.as_ref(),
+            service: candidate.service.as_ref(),
             port: port.clone().map(|port| (port.len(), port)),
             backend: backend.map(|backend| (&backend.name, backend.scope(), &backend.id)),
-            creator: trace.neg().filter(|_| backend.is_none()).map(|neg| &neg.creator),
+            creator: candidate.neg().filter(|_| backend.is_none()).map(|neg| &neg.creator),
         };
         let entry = entries.entry(order).or_insert_with(|| Entry {
-            service: trace.service.clone(),
+            service: candidate.service.clone(),
             port,
             backend: backend.cloned(),
             negs: Vec::new(),
@@ -62,17 +64,17 @@ pub fn entries(inventory: &Inventory) -> Vec<Entry> {
             // Those that are ours come first.
             is_proven: inventory.evidence.is_needed().then_some(*verdict == Verdict::Ours),
         });
-        entry.cluster = entry.cluster.take().or_else(|| inventory.evidence.cluster_of(trace));
-        entry.negs.extend(trace.neg().map(|neg| neg.link.clone()));
+        entry.cluster = entry.cluster.take().or_else(|| inventory.evidence.cluster_of(candidate));
+        entry.negs.extend(candidate.neg().map(|neg| neg.link.clone()));
     }
     entries.into_values().collect()
 }
 
-fn shown_backend(trace: &Trace) -> Option<&Rc<BackendService>> {
-    trace.backend.as_ref().filter(|backend| !backend.is_mesh())
+fn shown_backend(candidate: &Candidate) -> Option<&Rc<BackendService>> {
+    candidate.backend.as_ref().filter(|backend| !backend.is_mesh())
 }
 
 /// The same in each zone.
-fn neg_name(trace: &Trace) -> Option<(&Creator, &str)> {
-    trace.neg().map(|neg| (&neg.creator, neg.link.name()))
+fn neg_name(candidate: &Candidate) -> Option<(&Creator, &str)> {
+    candidate.neg().map(|neg| (&neg.creator, neg.link.name()))
 }

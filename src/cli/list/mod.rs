@@ -23,11 +23,11 @@ use crate::google::api::frontends::URL_MAPS;
 use crate::google::api::iap::GET_POLICY;
 use crate::google::api::resource_manager::GET_PROJECT;
 use crate::inventory::gather;
-use crate::inventory::look::{Cloud, Look, Memory};
+use crate::inventory::reader::{Cloud, Memory, Reader};
 use crate::inventory::search::{Search, Wanted};
-use crate::inventory::stop::both;
 use crate::kinds::backend::inherited;
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
+use crate::reason::both;
 use crate::values::scope::{Place, Scope};
 use crate::values::text::{self, duration, one_line};
 
@@ -44,7 +44,7 @@ fn search() -> Search {
     Search { wanted: Wanted::Rows, ..Search::default() }
 }
 
-pub fn permissions(place: &Place, needs: &mut Needs) {
+pub fn permissions(place: &Place, needs: &mut Permissions) {
     needs.search(place, &search());
     needs.read(&place.project, [GET_PROJECT, GET_POLICY]);
     needs.read(&place.project, URL_MAPS.list_permissions());
@@ -113,19 +113,20 @@ fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Resul
 }
 
 async fn read(cloud: &Rc<Cloud>, scope: &Scope, memory: &Memory) -> Result<Listing, Ending> {
-    let survey = async |look: &Look<'_>| {
+    let survey = async |reader: &Reader<'_>| {
         let search = search();
-        let (inventory, hosts) = tokio::join!(gather::inventory(look, &search), rows::hosts(look));
+        let (inventory, hosts) =
+            tokio::join!(gather::inventory(reader, &search), rows::hosts(reader));
         let (inventory, hosts) = both(inventory, hosts)?;
         let unlisted = inventory.clusters_listed.clone().and_then(Result::err);
         if let Some(error) = inventory.denial.as_ref().or(unlisted.as_ref()) {
-            look.warn(format!("cannot tell whose some NEGs are: {error}"));
+            reader.warn(format!("cannot tell whose some NEGs are: {error}"));
         }
-        Ok((look.place.project.clone(), entries::entries(&inventory), hosts))
+        Ok((reader.place.project.clone(), entries::entries(&inventory), hosts))
     };
     let (project, entries, hosts) = read_once(cloud, scope, memory, survey).await?;
     let rows = stream::iter(&entries).map(|entry| {
-        read_once(cloud, scope, memory, async |look| Ok(rows::read(look, entry).await?))
+        read_once(cloud, scope, memory, async |reader| Ok(rows::read(reader, entry).await?))
     });
     let rows: Vec<Option<Row>> = rows.buffered(ROWS_AT_ONCE).try_collect().await?;
     Ok(Listing { project, rows: rows.into_iter().flatten().collect(), hosts })

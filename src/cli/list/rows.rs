@@ -9,7 +9,7 @@ use super::entries::Entry;
 use crate::google::api::Link;
 use crate::google::api::compute::{BACKEND_SERVICES, BackendService, NEGS};
 use crate::google::error::{self, Class};
-use crate::inventory::look::Look;
+use crate::inventory::reader::Reader;
 use crate::inventory::routing::ANY_HOST;
 use crate::kinds::backend::access::{self, Grant, Layer, Level, Roles};
 use crate::kinds::backend::inherited::{self, Inherited};
@@ -44,10 +44,10 @@ impl Row {
 }
 
 /// `None`: the URL maps may not be read.
-pub async fn hosts(look: &Look<'_>) -> error::Result<Option<Hosts>> {
-    let maps = match look.url_maps(&look.place.project).await {
+pub async fn hosts(reader: &Reader<'_>) -> error::Result<Option<Hosts>> {
+    let maps = match reader.url_maps(&reader.place.project).await {
         Err(error) if error.class == Class::Denied => {
-            look.warn(format!("hosts are blank: {error}"));
+            reader.warn(format!("hosts are blank: {error}"));
             return Ok(None);
         }
         maps => maps?,
@@ -62,20 +62,20 @@ pub async fn hosts(look: &Look<'_>) -> error::Result<Option<Hosts>> {
 }
 
 /// `None`: a direct read shows that it has gone since it was listed.
-pub async fn read(look: &Look<'_>, entry: &Entry) -> error::Result<Option<Row>> {
+pub async fn read(reader: &Reader<'_>, entry: &Entry) -> error::Result<Option<Row>> {
     let mut row = Row { entry: entry.clone(), own: None, inherited: Rc::default(), gap: None };
     let Some(listed) = &entry.backend else {
         for neg in &entry.negs {
-            if look.get::<IgnoredAny>(&NEGS, neg).await?.is_some() {
+            if reader.get::<IgnoredAny>(&NEGS, neg).await?.is_some() {
                 return Ok(Some(row));
             }
         }
         return Ok(None);
     };
-    let read = look.get::<BackendService>(&BACKEND_SERVICES, &listed.self_link).await?;
+    let read = reader.get::<BackendService>(&BACKEND_SERVICES, &listed.self_link).await?;
     let Some(backend) = read else { return Ok(None) };
     row.entry.backend = Some(backend.clone());
-    match read_policies(look, &backend, &mut row).await {
+    match read_policies(reader, &backend, &mut row).await {
         Err(error) if error.class.is_passing() => return Err(error),
         // A denial is the same for every row, but for the backend service that it names.
         Err(error) => match error.advice.as_ref().filter(|_| error.class == Class::Denied) {
@@ -88,17 +88,17 @@ pub async fn read(look: &Look<'_>, entry: &Entry) -> error::Result<Option<Row>> 
 }
 
 async fn read_policies(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     backend: &BackendService,
     row: &mut Row,
 ) -> error::Result<()> {
     if backend.cannot_have_iap() {
         return Ok(());
     }
-    let project = look.iap_project().await?;
-    let policy = Rc::new(look.api().iap_policy(&project, backend).await?);
-    let roles = inherited::roles_in(look, &policy.bindings, Level::Backend).await?;
+    let project = reader.iap_project().await?;
+    let policy = Rc::new(reader.api().iap_policy(&project, backend).await?);
+    let roles = inherited::roles_in(reader, &policy.bindings, Level::Backend).await?;
     row.own = Some((Layer { level: Level::Backend, holder: backend.to_string(), policy }, roles));
-    row.inherited = inherited::read(look, &project, backend.region()).await?;
+    row.inherited = inherited::read(reader, &project, backend.region()).await?;
     Ok(())
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::engine::outcome::{Outcome, Status};
 use crate::engine::progress::{Ending, Progress, Row};
 use crate::host::Signal;
-use crate::kinds::diff::Diff;
+use crate::kinds::change::Diff;
 use crate::values::text::{first_clause, join, list, one_line};
 
 pub struct Report {

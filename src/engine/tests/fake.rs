@@ -13,13 +13,13 @@ use crate::engine::run::{Answer, Writer};
 use crate::google::api::operation::{Operation, Polled};
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::google::error::{ApiError, Class};
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::kinds::change::Diff;
 use crate::kinds::claim::Resource;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::Diff;
 use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 
 pub const NEVER: Duration = Duration::from_secs(1_000_000);
@@ -93,7 +93,7 @@ impl Google {
         tokio::time::sleep(LATENCY).await;
     }
 
-    async fn read(&self, look: &Look<'_>) {
+    async fn read(&self, look: &Reader<'_>) {
         look.api().take_turn().await;
         self.request().await;
     }
@@ -170,19 +170,19 @@ impl Kind for Switch {
 
     type State = bool;
 
-    fn permissions(&self, _: &Place, _: &mut Needs) {}
+    fn permissions(&self, _: &Place, _: &mut Permissions) {}
 
-    async fn locate(&self, look: &Look<'_>) -> Result<bool, Stop> {
+    async fn locate(&self, look: &Reader<'_>) -> Result<bool, Reason> {
         let list = self.google.read(look).map(|()| Ok(self.google.now()));
         let listed_at = *look.shared("listing", list).await?;
         self.google.listings.borrow_mut().push(listed_at);
         if !(self.google.is_there)(listed_at) || listed_at.as_secs() < self.found_at {
-            return Err(Stop::absent("no switch".to_owned()));
+            return Err(Reason::absent("no switch".to_owned()));
         }
         Ok(false)
     }
 
-    async fn read(&self, look: &Look<'_>, _: &bool) -> Result<bool, Stop> {
+    async fn read(&self, look: &Reader<'_>, _: &bool) -> Result<bool, Reason> {
         let google = &self.google;
         let is_on = |()| Ok(google.is_on_at(google.now().saturating_sub(google.lag)));
         Ok(*look.shared("switch", google.read(look).map(is_on)).await?)
@@ -192,7 +192,7 @@ impl Kind for Switch {
         is_on.to_string()
     }
 
-    fn decide(&self, is_on: &bool, _: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, is_on: &bool, _: Option<&Write>) -> Result<Decision, Reason> {
         let change = self.wanted.filter(|on| on != is_on).map(|on| Change {
             diff: Diff { resource: "the switch".to_owned(), ..Diff::default() },
             write: Write::Cluster { cluster: Rc::default(), update: ClusterUpdate::DnsAccess(on) },
@@ -208,10 +208,10 @@ impl Kind for Switch {
         vec![Resource { identity: "switch".to_owned(), name: "the switch".to_owned() }]
     }
 
-    async fn verify(&self, look: &Look<'_>, _: &mut bool) -> Result<(), Stop> {
+    async fn verify(&self, look: &Reader<'_>, _: &mut bool) -> Result<(), Reason> {
         join_all((0..self.checks).map(|_| self.google.read(look))).await;
         if self.google.now().as_secs() < self.serves_at {
-            return Err(Stop::Wait("it does not serve".to_owned()));
+            return Err(Reason::Wait("it does not serve".to_owned()));
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ use crate::google::error::Class;
 use crate::google::http::client::Http;
 use crate::google::http::endpoints::Endpoints;
 use crate::google::timing::Timing;
-use crate::inventory::look::{Cloud, Look, Memory};
+use crate::inventory::reader::{Cloud, Memory, Reader};
 use crate::kinds::section::Target;
 use crate::values::env::Env;
 use crate::values::scope::Scope;
@@ -239,9 +239,9 @@ async fn a_write_does_not_queue_behind_those_that_wait() {
 async fn a_run_that_looks_once_lets_every_target_wait_for_a_shared_background_read() {
     let (cloud, place) = (&cloud(false), &Scope::default().offline_place());
     let memory = Memory::default();
-    let look = Look::new(cloud, place, &memory);
+    let look = Reader::new(cloud, place, &memory);
     let ask = async || {
-        let read = async |_: Look<'_>| {
+        let read = async |_: Reader<'_>| {
             tokio::time::sleep(SECOND).await;
             Ok(())
         };

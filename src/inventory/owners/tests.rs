@@ -139,10 +139,10 @@ fn a_backend_services_age_counts_only_where_nothing_else_tells() {
         let (link, placement) = group.unzip();
         let group = link.map(|link| Rc::new(Group::by_name(&link)));
         let placements = placement.map(|placed| (named(), placed)).into_iter().collect();
-        let owner = Evidence { placements, ..evidence() }.owner(&Trace {
+        let owner = Evidence { placements, ..evidence() }.owner(&Candidate {
             group,
             backend,
-            ..Trace::default()
+            ..Candidate::default()
         });
         assert!(format!("{owner:?}").starts_with(expected), "row {row}: {owner:?}");
     }
@@ -173,7 +173,7 @@ fn with_no_cluster_only_a_given_uid_tells_groups_apart() {
     let owner = |given: Option<&str>, creator| {
         let evidence = Evidence { given_uid: given.map(str::to_owned), ..Evidence::default() };
         let group = Some(Rc::new(Group { creator, ..Group::by_name(&neg("us-east1-b")) }));
-        evidence.owner(&Trace { group, ..Trace::default() })
+        evidence.owner(&Candidate { group, ..Candidate::default() })
     };
     assert_eq!(owner(None, uid("a")), Owner::Ours);
     assert_eq!(owner(Some("a"), uid("a")), Owner::Ours);

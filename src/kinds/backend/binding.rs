@@ -9,7 +9,7 @@ use super::access::{Grant, Level, Roles, admits, describe, expression, title};
 use super::iap::{Condition, Iap};
 use crate::google::api::compute::BackendService;
 use crate::google::api::iap::{Binding, Policy};
-use crate::kinds::diff::Diff;
+use crate::kinds::change::Diff;
 use crate::values::member::{Member, PUBLIC, identity, living_identity};
 
 /// In a diff, it stands between a member and a binding that is not the target's own.

@@ -14,9 +14,9 @@ use crate::google::api::frontends::{
 };
 use crate::google::api::listing::{Collection, Gaps};
 use crate::google::error::Result;
-use crate::inventory::look::Look;
+use crate::inventory::reader::Reader;
 use crate::inventory::routing::{ANY_HOST, Routing};
-use crate::inventory::stop::Stop;
+use crate::reason::Reason;
 
 #[derive(Default)]
 pub struct Front {
@@ -44,16 +44,16 @@ pub struct Path<'a> {
     pub rules: &'a [ForwardingRule],
 }
 
-pub async fn list(look: &Look<'_>, with_certificates: bool) -> Result<Rc<Frontends>> {
+pub async fn list(reader: &Reader<'_>, with_certificates: bool) -> Result<Rc<Frontends>> {
     let read = async {
         let certificates = async {
-            if with_certificates { all(look, &CERTIFICATES).await.map(Some) } else { Ok(None) }
+            if with_certificates { all(reader, &CERTIFICATES).await.map(Some) } else { Ok(None) }
         };
         let (maps, http, https, rules, certificates) = tokio::try_join!(
-            all(look, &URL_MAPS),
-            all(look, &HTTP_PROXIES),
-            all(look, &HTTPS_PROXIES),
-            all(look, &FORWARDING_RULES),
+            all(reader, &URL_MAPS),
+            all(reader, &HTTP_PROXIES),
+            all(reader, &HTTPS_PROXIES),
+            all(reader, &FORWARDING_RULES),
             certificates
         )?;
         let (certificates, certificate_gaps) = certificates.unzip();
@@ -63,23 +63,23 @@ pub async fn list(look: &Look<'_>, with_certificates: bool) -> Result<Rc<Fronten
         frontends.gaps.extend(certificate_gaps);
         Ok(frontends)
     };
-    look.of_round().shared(&format!("{} {with_certificates}", look.place.project), read).await
+    reader.of_round().shared(&format!("{} {with_certificates}", reader.place.project), read).await
 }
 
-async fn all<T: DeserializeOwned>(look: &Look<'_>, of: &Collection) -> Result<(Vec<T>, Gaps)> {
+async fn all<T: DeserializeOwned>(reader: &Reader<'_>, of: &Collection) -> Result<(Vec<T>, Gaps)> {
     let mut items = Vec::new();
-    let gaps = look.api().list(of, &look.place.project, |item| items.push(item)).await?;
+    let gaps = reader.api().list(of, &reader.place.project, |item| items.push(item)).await?;
     Ok((items, gaps))
 }
 
 /// Those of the resources that are still there.
 async fn get_each<T: DeserializeOwned + Clone + 'static>(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     of: &Collection,
     links: impl Iterator<Item = &Link>,
 ) -> Result<Vec<T>> {
     let links = BTreeSet::from_iter(links).into_iter();
-    let read = try_join_all(links.map(|link| look.get::<T>(of, link))).await?;
+    let read = try_join_all(links.map(|link| reader.get::<T>(of, link))).await?;
     Ok(read.into_iter().flatten().map(Rc::unwrap_or_clone).collect())
 }
 
@@ -130,7 +130,11 @@ impl Frontends {
     }
 
     /// The part that leads to these backend services, read directly.
-    pub async fn confirm(&self, look: &Look<'_>, backends: &[Rc<BackendService>]) -> Result<Self> {
+    pub async fn confirm(
+        &self,
+        reader: &Reader<'_>,
+        backends: &[Rc<BackendService>],
+    ) -> Result<Self> {
         let paths: Vec<_> = backends.iter().flat_map(|backend| self.paths(backend)).collect();
         let rules = backends.iter().flat_map(|backend| self.all_rules(backend));
         let proxies = |is_https: bool| {
@@ -141,11 +145,11 @@ impl Frontends {
         let certificates = certificates
             .filter(|link| self.certificates.is_some() && link.get(CERTIFICATES.name).is_some());
         let (maps, http, https, rules, certificates) = tokio::try_join!(
-            get_each(look, &URL_MAPS, paths.iter().map(|path| path.map)),
-            get_each(look, &HTTP_PROXIES, proxies(false).map(|proxy| &proxy.self_link)),
-            get_each(look, &HTTPS_PROXIES, proxies(true).map(|proxy| &proxy.self_link)),
-            get_each(look, &FORWARDING_RULES, rules.map(|rule| &rule.self_link)),
-            get_each(look, &CERTIFICATES, certificates)
+            get_each(reader, &URL_MAPS, paths.iter().map(|path| path.map)),
+            get_each(reader, &HTTP_PROXIES, proxies(false).map(|proxy| &proxy.self_link)),
+            get_each(reader, &HTTPS_PROXIES, proxies(true).map(|proxy| &proxy.self_link)),
+            get_each(reader, &FORWARDING_RULES, rules.map(|rule| &rule.self_link)),
+            get_each(reader, &CERTIFICATES, certificates)
         )?;
         let certificates = self.certificates.is_some().then_some(certificates);
         Ok(Self::new(maps, [http, https].concat(), rules, certificates))
@@ -156,7 +160,7 @@ impl Frontends {
         &self,
         backend: &BackendService,
         front: &mut Front,
-    ) -> std::result::Result<(), Stop> {
+    ) -> std::result::Result<(), Reason> {
         self.gaps.iter().try_for_each(|gaps| gaps.require_none_in(Some(backend.scope())))?;
         let rules = self.all_rules(backend);
         if rules.is_empty() {
@@ -164,7 +168,7 @@ impl Frontends {
                 Some((map, _)) => format!("no forwarding rule leads to URL map {}", map.name()),
                 None => "no URL map of its project names it".to_owned(),
             };
-            return Err(Stop::Wait(format!("{backend} has no address yet: {cause}")));
+            return Err(Reason::Wait(format!("{backend} has no address yet: {cause}")));
         }
         front.addresses.extend(rules.iter().map(|rule| rule.address().to_owned()));
         for path in self.paths(backend).iter().filter(|path| !path.rules.is_empty()) {

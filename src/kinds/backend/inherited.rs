@@ -12,8 +12,8 @@ use crate::google::api::iap::{
 };
 use crate::google::api::resource_manager::{Container, GET_PROJECT_POLICY, GET_ROLE};
 use crate::google::error::{ApiError, Class, Result};
-use crate::inventory::look::Look;
-use crate::kinds::permissions::Needs;
+use crate::inventory::reader::Reader;
+use crate::kinds::permissions::Permissions;
 
 const ACCESS: &str = "iap.webServiceVersions.accessViaIAP";
 
@@ -28,7 +28,7 @@ pub struct Inherited {
 #[derive(Default)]
 struct Named(RefCell<HashSet<String>>);
 
-pub fn permissions(project: &str, needs: &mut Needs) {
+pub fn permissions(project: &str, needs: &mut Permissions) {
     needs.read(project, [GET_WEB_POLICY, GET_TYPE_POLICY, GET_PROJECT_POLICY, GET_ROLE]);
     let note = "Folders and the organization are checked only with getIamPolicy on them, which a \
                 project's role cannot grant.";
@@ -37,31 +37,31 @@ pub fn permissions(project: &str, needs: &mut Needs) {
 
 /// Read once a round for each project, however many targets ask.
 pub async fn read(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     project: &IapProject,
     region: Option<&str>,
 ) -> Result<Rc<Inherited>> {
-    let (look, web_type) = (&look.of_round(), web_type(region));
+    let (reader, web_type) = (&reader.of_round(), web_type(region));
     let read = async {
-        let own_type = look.api().iap_level_policy(project, Some(&web_type));
-        let (policy, common) = tokio::try_join!(own_type, common_layers(look, project))?;
+        let own_type = reader.api().iap_level_policy(project, Some(&web_type));
+        let (policy, common) = tokio::try_join!(own_type, common_layers(reader, project))?;
         let mut layers = vec![layer(Level::Iap, format!("iap_web/{web_type}"), policy)];
         layers.extend(common.iter().cloned());
         let mut roles = Roles::new();
         for layer in &layers {
-            roles.extend(roles_in(look, &layer.policy.bindings, layer.level).await?);
+            roles.extend(roles_in(reader, &layer.policy.bindings, layer.level).await?);
         }
         Ok(Inherited { layers, roles })
     };
-    look.shared(&format!("{} {web_type}", project.number), read).await
+    reader.shared(&format!("{} {web_type}", project.number), read).await
 }
 
-async fn common_layers(look: &Look<'_>, project: &IapProject) -> Result<Rc<Vec<Layer>>> {
-    let (api, id) = (look.api(), &project.id);
+async fn common_layers(reader: &Reader<'_>, project: &IapProject) -> Result<Rc<Vec<Layer>>> {
+    let (api, id) = (reader.api(), &project.id);
     let own = Container { sort: "project".to_owned(), id: id.clone() };
     let read = async {
         let ancestors = async {
-            Ok(unless_denied(look, "folders", api.ancestors(id).await)?.unwrap_or_default())
+            Ok(unless_denied(reader, "folders", api.ancestors(id).await)?.unwrap_or_default())
         };
         let (web, policy, ancestors) = tokio::try_join!(
             api.iap_level_policy(project, None),
@@ -75,12 +75,12 @@ async fn common_layers(look: &Look<'_>, project: &IapProject) -> Result<Rc<Vec<L
         for ancestor in &ancestors {
             let holder = format!("{} {}", ancestor.sort, ancestor.id);
             let level = if ancestor.sort == "folder" { Level::Folder } else { Level::Organization };
-            let policy = unless_denied(look, &holder, api.container_policy(ancestor, id).await)?;
+            let policy = unless_denied(reader, &holder, api.container_policy(ancestor, id).await)?;
             layers.extend(policy.map(|policy| layer(level, holder, policy)));
         }
         Ok(layers)
     };
-    look.shared(&project.number, read).await
+    reader.shared(&project.number, read).await
 }
 
 fn layer(level: Level, holder: String, policy: Policy) -> Layer {
@@ -88,31 +88,33 @@ fn layer(level: Level, holder: String, policy: Policy) -> Layer {
 }
 
 /// The custom roles that a policy grants, as far as they may be read.
-pub async fn roles_in(look: &Look<'_>, bindings: &[Binding], level: Level) -> Result<Roles> {
-    let look = &look.of_round();
+pub async fn roles_in(reader: &Reader<'_>, bindings: &[Binding], level: Level) -> Result<Roles> {
+    let reader = &reader.of_round();
     let names = bindings.iter().map(|binding| &binding.role).filter(|role| is_custom(role));
     let reads = BTreeSet::from_iter(names).into_iter().map(async |name| {
-        let admits =
-            match look.shared(name, look.api().custom_role(name, &look.place.project)).await {
-                Err(error) if error.class == Class::NotFound => Some(false),
-                // It then counts as admitting, so nothing goes unchecked.
-                Err(error) if error.class == Class::Denied && level <= Level::Iap => None,
-                read => unless_denied(look, &format!("role {name}"), read)?.map(|role| {
-                    !role.deleted
-                        && role.stage != "DISABLED"
-                        && role.included_permissions.iter().any(|permission| permission == ACCESS)
-                }),
-            };
+        let admits = match reader
+            .shared(name, reader.api().custom_role(name, &reader.place.project))
+            .await
+        {
+            Err(error) if error.class == Class::NotFound => Some(false),
+            // It then counts as admitting, so nothing goes unchecked.
+            Err(error) if error.class == Class::Denied && level <= Level::Iap => None,
+            read => unless_denied(reader, &format!("role {name}"), read)?.map(|role| {
+                !role.deleted
+                    && role.stage != "DISABLED"
+                    && role.included_permissions.iter().any(|permission| permission == ACCESS)
+            }),
+        };
         Result::Ok(admits.map(|admits| (name.clone(), admits)))
     });
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
-fn unless_denied<T>(look: &Look<'_>, what: &str, read: Result<T>) -> Result<Option<T>> {
+fn unless_denied<T>(reader: &Reader<'_>, what: &str, read: Result<T>) -> Result<Option<T>> {
     let Err(ApiError { class: Class::Denied, reason, .. }) = &read else { return read.map(Some) };
-    let is_news = look.cloud.slots.get::<Named>("").0.borrow_mut().insert(what.to_owned());
+    let is_news = reader.cloud.slots.get::<Named>("").0.borrow_mut().insert(what.to_owned());
     if is_news {
-        look.warn(format!("access through {what} is not checked: {reason}"));
+        reader.warn(format!("access through {what} is not checked: {reason}"));
     }
     Ok(None)
 }

@@ -17,7 +17,7 @@ use crate::google::api::signing::SIGNER_ROLE;
 use crate::google::http::endpoints::checked_url;
 use crate::inventory::search::{Discovery, Search, Wanted, Wildcard};
 use crate::kinds::check::{Context, Mistake, require, require_service_name};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::values::names::{ClusterUid, Name, ObjectName, Port, Region, ServiceAccount, Services};
 use crate::values::scope::Place;
 use crate::values::variables::Spelling;
@@ -283,7 +283,7 @@ impl BackendSettings {
         iap.check(context)
     }
 
-    pub fn needs(&self, place: &Place, needs: &mut Needs) {
+    pub fn needs(&self, place: &Place, needs: &mut Permissions) {
         let project = &place.project;
         needs.search(place, &self.search());
         needs.read(project, [GET_PROJECT]);

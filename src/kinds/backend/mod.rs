@@ -26,18 +26,18 @@ use crate::google::api::compute::BackendService;
 use crate::google::api::write::Write;
 use crate::google::error::Class;
 use crate::inventory::gather;
-use crate::inventory::look::Look;
 use crate::inventory::matching::Match;
+use crate::inventory::reader::Reader;
 use crate::inventory::search::Wanted;
-use crate::inventory::stop::{Stop, both};
+use crate::kinds::change::Diff;
 use crate::kinds::check::{Context, Mistake};
 use crate::kinds::claim::Resource;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::Diff;
 use crate::kinds::gone::Gone;
 use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::kinds::section::{Keys, Target};
+use crate::reason::{Reason, both};
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
 
@@ -76,22 +76,22 @@ impl Kind for BackendSettings {
 
     type State = State;
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         self.needs(place, needs);
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
-        match policy::in_step(look, self.iap.as_ref(), self.find(look)).await {
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        match policy::in_step(reader, self.iap.as_ref(), self.find(reader)).await {
             Ok(state) => Ok(state),
-            Err(stop) => Err(self.explain(look, stop).await),
+            Err(stop) => Err(self.explain(reader, stop).await),
         }
     }
 
-    async fn read(&self, look: &Look<'_>, known: &State) -> Result<State, Stop> {
+    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
         let reads = stream::iter(&known.found).map(async |Found { matched, .. }| match &self.iap {
-            Some(iap) => policy::read(look, iap, &known.project, matched).await,
+            Some(iap) => policy::read(reader, iap, &known.project, matched).await,
             None => {
-                let backend = confirm(look, &matched.backend).await?;
+                let backend = confirm(reader, &matched.backend).await?;
                 Ok(Found { matched: matched.clone(), backend, stored: None })
             }
         });
@@ -111,13 +111,13 @@ impl Kind for BackendSettings {
         Ok(state)
     }
 
-    fn decide(&self, state: &State, _: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, state: &State, _: Option<&Write>) -> Result<Decision, Reason> {
         let Some(iap) = &self.iap else { return Ok(Decision::Done) };
         let (mut changes, mut refusal) = (Vec::new(), None);
         for Found { matched, backend, stored } in &state.found {
             let Some(Stored { policy, edited: Some(edited), .. }) = stored else { continue };
             if matched.serves.len() > 1 && !self.allow_shared {
-                refusal = Some(Stop::Refuse(format!(
+                refusal = Some(Reason::Refuse(format!(
                     "backend service {backend} is shared by {}, and an IAP change would apply to \
                      all. If that is meant, set {}",
                     list(&matched.serves),
@@ -153,14 +153,14 @@ impl Kind for BackendSettings {
         state.backends().filter(|_| self.iap.is_some()).map(policy).collect()
     }
 
-    async fn verify(&self, look: &Look<'_>, state: &mut State) -> Result<(), Stop> {
+    async fn verify(&self, reader: &Reader<'_>, state: &mut State) -> Result<(), Reason> {
         if let Some(iap) = &self.iap {
-            policy::require_shut_out(look, iap, state).await?;
+            policy::require_shut_out(reader, iap, state).await?;
         }
         state.doubt.clone().map_or(Ok(()), Err)?;
-        match serving::require_serving(self, look, state).await {
+        match serving::require_serving(self, reader, state).await {
             Ok(()) => Ok(()),
-            Err(stop) => Err(self.explain(look, stop).await),
+            Err(stop) => Err(self.explain(reader, stop).await),
         }
     }
 
@@ -217,8 +217,8 @@ impl Kind for BackendSettings {
 }
 
 impl BackendSettings {
-    async fn find(&self, look: &Look<'_>) -> Result<State, Stop> {
-        let (matches, project) = tokio::join!(self.matches(look), look.iap_project());
+    async fn find(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        let (matches, project) = tokio::join!(self.matches(reader), reader.iap_project());
         let ((matches, doubt), project) = both(matches, project)?;
         let found = |matched: Match| Found {
             backend: matched.backend.clone(),
@@ -229,19 +229,19 @@ impl BackendSettings {
         Ok(State { project, found, doubt, ..State::default() })
     }
 
-    async fn matches(&self, look: &Look<'_>) -> Result<(Vec<Match>, Option<Stop>), Stop> {
+    async fn matches(&self, reader: &Reader<'_>) -> Result<(Vec<Match>, Option<Reason>), Reason> {
         let search = self.search();
-        let inventory = gather::inventory(look, &search).await?;
-        let with_owners = |stop: Stop| stop.explained(near_misses::owners(&inventory));
+        let inventory = gather::inventory(reader, &search).await?;
+        let with_owners = |stop: Reason| stop.explained(near_misses::owners(&inventory));
         let matches = inventory.backend_services(self.takes_a_mesh());
         let matches = matches
-            .map_err(|stop| with_owners(stop).near(near_misses::instead(look, &inventory)))?;
+            .map_err(|stop| with_owners(stop).near(near_misses::instead(reader, &inventory)))?;
         self.require_count(&matches)?;
         let doubt = inventory.other_backend_services().map(with_owners);
         Ok((matches, doubt.filter(|_| search.wanted == Wanted::AllBackendServices)))
     }
 
-    fn require_count(&self, matches: &[Match]) -> Result<(), Stop> {
+    fn require_count(&self, matches: &[Match]) -> Result<(), Reason> {
         let (search, count, min) = (self.search(), matches.len(), self.min_matches.unwrap_or(1));
         let names = list(matches.iter().map(|found| &found.backend));
         if count > 1 && self.matching == Matching::One && !self.is_wildcard() {
@@ -249,26 +249,26 @@ impl BackendSettings {
                 Some(_) => "`name`, `region`, `ingress` or `gateway`",
                 None => "`region`",
             };
-            return Err(Stop::Refuse(format!(
+            return Err(Reason::Refuse(format!(
                 "{count} backend services match {search}: {names}. Narrow it with {keys}, or \
                  set {}",
                 self.spelling.spell("match: all")
             )));
         }
         if count < min {
-            return Err(Stop::Wait(format!(
+            return Err(Reason::Wait(format!(
                 "{count} of {min} backend services for {search}: {names}"
             )));
         }
         Ok(())
     }
 
-    async fn explain(&self, look: &Look<'_>, stop: Stop) -> Stop {
+    async fn explain(&self, reader: &Reader<'_>, stop: Reason) -> Reason {
         // For a target that is cleaning up, absence is no mistake.
-        if look.skips_missing || !stop.is_not_yet() {
+        if reader.skips_missing || !stop.is_not_yet() {
             return stop;
         }
-        stop.explained(objects::explain(look, &self.search(), self.wants_iap()).await)
+        stop.explained(objects::explain(reader, &self.search(), self.wants_iap()).await)
     }
 }
 

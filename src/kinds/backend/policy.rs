@@ -13,9 +13,9 @@ use super::inherited;
 use super::state::{Found, State, Stored, confirm};
 use crate::google::api::iap::{Binding, IapProject};
 use crate::google::error::{self, Class};
-use crate::inventory::look::Look;
 use crate::inventory::matching::Match;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 use crate::values::member::identity;
 use crate::values::text::join;
 
@@ -38,11 +38,11 @@ struct Granting {
 
 /// Runs `find`, so that a revocation knows what the run's other targets grant on its matches.
 pub async fn in_step(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     iap: Option<&Iap>,
-    find: impl Future<Output = Result<State, Stop>>,
-) -> Result<State, Stop> {
-    let granting = look.cloud.slots.get::<Granting>("");
+    find: impl Future<Output = Result<State, Reason>>,
+) -> Result<State, Reason> {
+    let granting = reader.cloud.slots.get::<Granting>("");
     let Some(iap) = iap.filter(|iap| iap.is_for_one_binding()) else {
         let state = find.await?;
         if iap.is_some_and(Iap::shuts_out) {
@@ -52,8 +52,8 @@ pub async fn in_step(
     };
     let _looking = granting.looking.read().await;
     let found = find.await;
-    let (unplaced, wants) = (look.memory.of::<Unplaced>(), iap.demand().wants);
-    if found.as_ref().is_err_and(Stop::may_pass) {
+    let (unplaced, wants) = (reader.memory.of::<Unplaced>(), iap.demand().wants);
+    if found.as_ref().is_err_and(Reason::may_pass) {
         if unplaced.0.replace(wants.iter().cloned().collect()).is_empty() {
             granting.unplaced.borrow_mut().push(unplaced);
         }
@@ -62,7 +62,7 @@ pub async fn in_step(
     unplaced.0.take();
     let asked = binding::own(iap, wants.into_iter().collect());
     for backend in found.iter().flat_map(State::backends) {
-        let granted = look.cloud.slots.get::<Granted>(&backend.id);
+        let granted = reader.cloud.slots.get::<Granted>(&backend.id);
         if !granted.0.borrow().contains(&asked) {
             granted.0.borrow_mut().push(asked.clone());
         }
@@ -71,7 +71,7 @@ pub async fn in_step(
 }
 
 pub async fn read(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     iap: &Iap,
     project: &IapProject,
     matched: &Rc<Match>,
@@ -80,21 +80,21 @@ pub async fn read(
     // IAP's rate limit ends both reads. Any other error waits for the backend service's, since it
     // says nothing more if that is gone.
     let policy = async {
-        match look.shared(&listed.id, look.api().iap_policy(project, listed)).await {
+        match reader.shared(&listed.id, reader.api().iap_policy(project, listed)).await {
             Err(error) if error.class == Class::RateLimited => Err(error),
             result => Ok(result),
         }
     };
-    let (policy, backend) = tokio::try_join!(policy, confirm(look, listed))?;
+    let (policy, backend) = tokio::try_join!(policy, confirm(reader, listed))?;
     let policy = policy?;
     let mut context = Context::default();
     if iap.shuts_out() {
-        context.roles = inherited::roles_in(look, &policy.bindings, Level::Backend).await?;
-        let asked = look.cloud.slots.get::<Granted>(&backend.id).0.borrow().clone();
-        for target in look.cloud.slots.get::<Granting>("").unplaced.borrow().iter() {
+        context.roles = inherited::roles_in(reader, &policy.bindings, Level::Backend).await?;
+        let asked = reader.cloud.slots.get::<Granted>(&backend.id).0.borrow().clone();
+        for target in reader.cloud.slots.get::<Granting>("").unplaced.borrow().iter() {
             context.unplaced.extend(target.0.borrow().iter().cloned());
         }
-        context.roles.extend(inherited::roles_in(look, &asked, Level::Backend).await?);
+        context.roles.extend(inherited::roles_in(reader, &asked, Level::Backend).await?);
         for binding in asked {
             if access::admits(&binding, &policy, Level::Backend, &context.roles) {
                 context.granted.extend(binding.members);
@@ -110,14 +110,14 @@ pub async fn read(
 }
 
 /// Under `plan` it judges each policy as it would be.
-pub async fn require_shut_out(look: &Look<'_>, iap: &Iap, state: &State) -> Result<(), Stop> {
+pub async fn require_shut_out(reader: &Reader<'_>, iap: &Iap, state: &State) -> Result<(), Reason> {
     let (mut left, mut named, mut is_early) = (Vec::new(), HashSet::new(), false);
     for Found { backend, stored, .. } in &state.found {
         let Some(stored) = stored.as_ref().filter(|_| iap.revokes()) else { continue };
         let holder = format!("backend service {backend}");
         let own = Layer { level: Level::Backend, holder, policy: stored.outcome().clone() };
         let above = match iap.shuts_out() {
-            true => inherited::read(look, &state.project, backend.region()).await?,
+            true => inherited::read(reader, &state.project, backend.region()).await?,
             false => Rc::default(),
         };
         let mut grants = access::admitted([&own], &stored.context.roles);
@@ -137,5 +137,5 @@ pub async fn require_shut_out(look: &Look<'_>, iap: &Iap, state: &State) -> Resu
     };
     let reason = format!("still admitted: {}{more}", join(left.iter().take(MAX_NAMED), ". "));
     // Another target may turn out to grant that member here.
-    Err(if is_early { Stop::Wait(reason) } else { Stop::Unmet(reason) })
+    Err(if is_early { Reason::Wait(reason) } else { Reason::Unmet(reason) })
 }

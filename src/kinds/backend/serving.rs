@@ -15,20 +15,20 @@ use crate::explain::probe;
 use crate::google::api::Link;
 use crate::google::api::compute::{BackendService, Health};
 use crate::google::error::{self, ApiError, Class};
-use crate::inventory::look::Look;
+use crate::inventory::reader::Reader;
 use crate::inventory::routing::{ANY_HOST, answering};
-use crate::inventory::stop::{Stop, both, every};
+use crate::reason::{Reason, both, every};
 use crate::values::text::list;
 
 /// Checks every wait, so that the reason names all that are unmet.
 pub async fn require_serving(
     target: &BackendSettings,
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     state: &mut State,
-) -> Result<(), Stop> {
+) -> Result<(), Reason> {
     let backends: Vec<_> = state.backends().cloned().collect();
     let iap = match state.iap_is_off() {
-        Some(off) if target.waits_for(Wait::Iap) => Err(Stop::Wait(format!(
+        Some(off) if target.waits_for(Wait::Iap) => Err(Reason::Wait(format!(
             "{off}. gke-latch never turns IAP on: use a BackendConfig (Ingress) or a \
              GCPBackendPolicy (Gateway)"
         ))),
@@ -39,8 +39,9 @@ pub async fn require_serving(
         if !target.waits_for(Wait::Healthy) {
             return Ok(());
         }
-        *health = try_join_all(found.iter().map(|found| read_health(look, found))).await?;
-        let verdicts = backends.iter().zip(health).map(|(it, sum)| require_healthy(look, it, *sum));
+        *health = try_join_all(found.iter().map(|found| read_health(reader, found))).await?;
+        let verdicts =
+            backends.iter().zip(health).map(|(it, sum)| require_healthy(reader, it, *sum));
         every(join_all(verdicts).await)
     };
     let mut listed = None;
@@ -48,13 +49,13 @@ pub async fn require_serving(
         if !target.waits_for(Wait::Address) {
             return Ok(());
         }
-        let frontends = frontends::list(look, target.waits_for(Wait::Certificate)).await?;
+        let frontends = frontends::list(reader, target.waits_for(Wait::Certificate)).await?;
         listed = Some(frontends.clone());
-        require_front(look, &frontends, &backends, front).await
+        require_front(reader, &frontends, &backends, front).await
     };
     let answered = async {
         let Some(url) = &target.url else { return Ok(()) };
-        *answer = Some(require_url(target, look, url, found).await?);
+        *answer = Some(require_url(target, reader, url, found).await?);
         Ok(())
     };
     let (healthy, reached, answered) = tokio::join!(healthy, reached, answered);
@@ -62,27 +63,27 @@ pub async fn require_serving(
 
     // Only now, so that a long wait costs no request for each target.
     if let Some(listed) = listed {
-        require_front(look, &listed.confirm(look, &backends).await?, &backends, front).await?;
-        front.warnings.iter().for_each(|warning| look.warn(warning.clone()));
+        require_front(reader, &listed.confirm(reader, &backends).await?, &backends, front).await?;
+        front.warnings.iter().for_each(|warning| reader.warn(warning.clone()));
     }
     Ok(())
 }
 
 async fn require_front(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     frontends: &Frontends,
     backends: &[Rc<BackendService>],
     front: &mut Front,
-) -> Result<(), Stop> {
+) -> Result<(), Reason> {
     *front = Front::default();
     let mut verdicts = Vec::new();
     for backend in backends {
         let mut verdict = frontends.judge(backend, front);
         if frontends.certificates.is_some() {
             verdict = match verdict {
-                Ok(()) => match certificates::require_serving(look, frontends, backend).await {
-                    Err(Stop::Wait(reason)) if backends.len() > 1 => {
-                        Err(Stop::Wait(format!("for {backend}, {reason}")))
+                Ok(()) => match certificates::require_serving(reader, frontends, backend).await {
+                    Err(Reason::Wait(reason)) if backends.len() > 1 => {
+                        Err(Reason::Wait(format!("for {backend}, {reason}")))
                     }
                     result => result.map(|warnings| front.warnings.extend(warnings)),
                 },
@@ -97,15 +98,15 @@ async fn require_front(
 /// Gives what it answered, once that will do.
 async fn require_url(
     target: &BackendSettings,
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     url: &AppUrl,
     found: &[Found],
-) -> Result<String, Stop> {
+) -> Result<String, Reason> {
     let is_public = target.written_iap().is_some_and(|iap| iap.admits_anybody());
     let has_iap = target.wants_iap() || found.iter().any(|found| found.backend.iap_enabled());
     let (routed, answer) = tokio::join!(
-        require_routed(look, url, found),
-        url::require_answer(look, url, has_iap && !is_public)
+        require_routed(reader, url, found),
+        url::require_answer(reader, url, has_iap && !is_public)
     );
     let ((), answer) = both(routed, answer)?;
     match &target.sign_in_as {
@@ -113,7 +114,7 @@ async fn require_url(
             let member = format!("serviceAccount:{account}");
             let asked = target.written_iap().into_iter().flat_map(|iap| iap.members());
             let is_member = asked.into_iter().any(|it| it.identity() == member);
-            sign_in::require_admitted(look, url, &answer, account, is_member).await
+            sign_in::require_admitted(reader, url, &answer, account, is_member).await
         }
         None if answer.is_challenge() => Ok(format!("{url} is behind IAP")),
         None => Ok(format!("{url} answers {answer}")),
@@ -121,8 +122,8 @@ async fn require_url(
 }
 
 /// Another app's challenge proves nothing. A host that no rule names may be routed elsewhere.
-async fn require_routed(look: &Look<'_>, url: &AppUrl, found: &[Found]) -> Result<(), Stop> {
-    let maps = look.of_round().url_maps(&look.place.project).await?;
+async fn require_routed(reader: &Reader<'_>, url: &AppUrl, found: &[Found]) -> Result<(), Reason> {
+    let maps = reader.of_round().url_maps(&reader.place.project).await?;
     found.iter().try_for_each(|found| maps.gaps.require_none_in(Some(found.backend.scope())))?;
     let (host, path) = (url.host(), url.path());
     let rules = maps.all.iter().filter_map(|(map, routing)| Some((map, routing.rule_for(host)?.0)));
@@ -134,17 +135,17 @@ async fn require_routed(look: &Look<'_>, url: &AppUrl, found: &[Found]) -> Resul
     }
     let (others, ours) =
         (list(leads_to.iter().map(|it| it.name())), list(found.iter().map(|it| &it.backend)));
-    Err(Stop::Wait(format!("{host}{path} leads to backend service {others}, and not to {ours}")))
+    Err(Reason::Wait(format!("{host}{path} leads to backend service {others}, and not to {ours}")))
 }
 
 /// Of the named cluster's groups alone.
 async fn read_health(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     Found { matched, backend, .. }: &Found,
 ) -> error::Result<Health> {
     let of_group = async |group: &Link| {
         let key = format!("{} {}", backend.id, group.path());
-        look.shared(&key, look.api().health(backend, group)).await
+        reader.shared(&key, reader.api().health(backend, group)).await
     };
     let groups: error::Result<Vec<Rc<Health>>> =
         join_all(matched.groups.iter().map(of_group)).await.into_iter().collect();
@@ -156,7 +157,7 @@ async fn read_health(
         }
         // A group that is not linked, any more or yet, is refused as an invalid value.
         Err(error) if error.class == Class::Fatal => {
-            confirm(look, backend).await?;
+            confirm(reader, backend).await?;
             Err(ApiError { class: Class::Propagating, ..error })
         }
         Err(error) => Err(error),
@@ -164,20 +165,20 @@ async fn read_health(
 }
 
 async fn require_healthy(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     backend: &BackendService,
     health: Health,
-) -> Result<(), Stop> {
+) -> Result<(), Reason> {
     match health {
-        Health { endpoints: 0, .. } => Err(Stop::Wait(format!(
+        Health { endpoints: 0, .. } => Err(Reason::Wait(format!(
             "{backend} has no endpoint yet: no Pod is behind it, or its health checks have not \
              begun"
         ))),
-        Health { healthy: 0, .. } => Err(Stop::Wait(format!(
+        Health { healthy: 0, .. } => Err(Reason::Wait(format!(
             "{health} endpoints of {backend} are healthy: its health check must get a 200 from a \
              Pod"
         ))
-        .explained(probe::describe(look, backend).await)),
+        .explained(probe::describe(reader, backend).await)),
         _ => Ok(()),
     }
 }

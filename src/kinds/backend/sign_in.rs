@@ -7,21 +7,21 @@ use serde_json::json;
 use super::url::{Answer, AppUrl};
 use crate::google::error::{ApiError, Class};
 use crate::google::http::endpoints::checked_url;
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 
 const LIFETIME_SECONDS: i64 = 600;
 
 /// `anonymous` is what the URL has just answered without credentials.
 pub async fn require_admitted(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     url: &AppUrl,
     anonymous: &Answer,
     account: &str,
     is_member: bool,
-) -> Result<String, Stop> {
+) -> Result<String, Reason> {
     let key = format!("{} {account}", url.exact());
-    let answer = look.shared(&key, call(look, url, anonymous, account)).await;
+    let answer = reader.shared(&key, call(reader, url, anonymous, account)).await;
     let answer = answer.map_err(|error| url.silence(error))?;
     let why = match answer.status {
         _ if answer.is_the_apps() => {
@@ -41,13 +41,13 @@ pub async fn require_admitted(
         }
         _ => "",
     };
-    Err(Stop::Wait(format!("{url} answers {answer} to {account}{why}")))
+    Err(Reason::Wait(format!("{url} answers {answer} to {account}{why}")))
 }
 
 /// The rules: the JWT is for this one URL and ten minutes, and it goes only over verified TLS, or
 /// to loopback, and only where IAP has just stopped a stranger. No redirect is followed.
 async fn call(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     url: &AppUrl,
     anonymous: &Answer,
     account: &str,
@@ -59,11 +59,11 @@ async fn call(
             "IAP does not guard that URL over https",
         ));
     }
-    let now = look.api().googles_time().as_second();
+    let now = reader.api().googles_time().as_second();
     let claims = json!({
         "iss": account, "sub": account, "aud": url.exact(),
         "iat": now, "exp": now + LIFETIME_SECONDS,
     });
-    let jwt = look.api().sign_jwt(account, &claims, &look.place.project).await?;
-    url.fetch(look, Some(&jwt)).await
+    let jwt = reader.api().sign_jwt(account, &claims, &reader.place.project).await?;
+    url.fetch(reader, Some(&jwt)).await
 }

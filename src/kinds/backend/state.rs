@@ -8,9 +8,9 @@ use super::frontends::Front;
 use crate::google::api::compute::{BACKEND_SERVICES, BackendService, Health};
 use crate::google::api::iap::{IapProject, Policy};
 use crate::google::error::{self, ApiError, Class};
-use crate::inventory::look::Look;
 use crate::inventory::matching::Match;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 use crate::values::text::{join, list};
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct State {
     pub found: Vec<Found>,
     pub serving: Serving,
     /// Why a revocation may have missed a backend service.
-    pub doubt: Option<Stop>,
+    pub doubt: Option<Reason>,
 }
 
 pub struct Found {
@@ -96,14 +96,14 @@ impl Serving {
 
 /// The proof was about one id and its groups. If either has changed, it is void.
 pub async fn confirm(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     listed: &BackendService,
 ) -> error::Result<Rc<BackendService>> {
     let is_same = |now: &Rc<BackendService>| {
         now.id == listed.id
             && BTreeSet::from_iter(now.groups()) == BTreeSet::from_iter(listed.groups())
     };
-    look.get(&BACKEND_SERVICES, &listed.self_link).await?.filter(is_same).ok_or_else(|| {
+    reader.get(&BACKEND_SERVICES, &listed.self_link).await?.filter(is_same).ok_or_else(|| {
         let action = format!("confirm backend service {listed}");
         ApiError::new(Class::Outdated, action, "it has changed since it was listed")
     })

@@ -10,8 +10,8 @@ use reqwest::Url;
 
 use super::certificates::judge::may_take_long;
 use crate::google::error::{self, ApiError};
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 use crate::values::parse::{from_text, is_not};
 use crate::values::secret::Secret;
 use crate::values::text::{is_invisible, visible};
@@ -105,31 +105,33 @@ impl Display for Answer {
 
 /// Gives the anonymous caller's answer, once that will do.
 pub async fn require_answer(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     url: &AppUrl,
     by_iap: bool,
-) -> Result<Rc<Answer>, Stop> {
-    let earlier = look.memory.of::<Earlier>();
+) -> Result<Rc<Answer>, Reason> {
+    let earlier = reader.memory.of::<Earlier>();
     let by_iap = by_iap || earlier.was_open.get();
     let key = format!("{} {by_iap}", url.url);
-    let answer = look.shared(&key, probe(look, url, by_iap)).await.map_err(|it| url.silence(it))?;
+    let answer =
+        reader.shared(&key, probe(reader, url, by_iap)).await.map_err(|it| url.silence(it))?;
     if by_iap && answer.is_open() {
         earlier.was_open.set(true);
-        look.warn(format!("{url} is open: an anonymous caller gets {} without IAP", answer.status));
+        reader
+            .warn(format!("{url} is open: an anonymous caller gets {} without IAP", answer.status));
     }
     judge(url, &answer, by_iap).map(|()| answer)
 }
 
 /// The first answer that is no challenge, or else the last of as many as are needed.
-async fn probe(look: &Look<'_>, url: &AppUrl, by_iap: bool) -> error::Result<Answer> {
+async fn probe(reader: &Reader<'_>, url: &AppUrl, by_iap: bool) -> error::Result<Answer> {
     for _ in 1..CHALLENGES {
-        let answer = url.fetch(look, None).await?;
+        let answer = url.fetch(reader, None).await?;
         if !by_iap || !answer.is_challenge() {
             return Ok(answer);
         }
-        tokio::time::sleep(look.api().http.timing.usual_pause().min(MAX_GAP)).await;
+        tokio::time::sleep(reader.api().http.timing.usual_pause().min(MAX_GAP)).await;
     }
-    url.fetch(look, None).await
+    url.fetch(reader, None).await
 }
 
 impl AppUrl {
@@ -146,9 +148,9 @@ impl AppUrl {
         self.url.as_str().split('#').next().unwrap_or_default()
     }
 
-    pub async fn fetch(&self, look: &Look<'_>, jwt: Option<&Secret>) -> error::Result<Answer> {
-        look.api().take_turn().await;
-        let response = look.api().http.get_headers(ACTION, &self.url, jwt).await?;
+    pub async fn fetch(&self, reader: &Reader<'_>, jwt: Option<&Secret>) -> error::Result<Answer> {
+        reader.api().take_turn().await;
+        let response = reader.api().http.get_headers(ACTION, &self.url, jwt).await?;
         let header = |name| response.headers().get(name)?.to_str().ok();
         let leads_to = header("location").and_then(|location| self.url.join(location).ok());
         Ok(Answer {
@@ -160,17 +162,17 @@ impl AppUrl {
         })
     }
 
-    pub fn silence(&self, error: ApiError) -> Stop {
+    pub fn silence(&self, error: ApiError) -> Reason {
         if error.action != ACTION {
             return error.into();
         }
-        let silence = Stop::Wait(format!("{self} does not answer: {}", error.reason));
+        let silence = Reason::Wait(format!("{self} does not answer: {}", error.reason));
         // Until its certificate is ready, a load balancer cuts the handshake.
         if self.url.scheme() == "https" { may_take_long(silence) } else { silence }
     }
 }
 
-fn judge(url: &AppUrl, answer: &Answer, by_iap: bool) -> Result<(), Stop> {
+fn judge(url: &AppUrl, answer: &Answer, by_iap: bool) -> Result<(), Reason> {
     let flaw = match answer.status {
         _ if by_iap && answer.is_challenge() => return Ok(()),
         _ if !by_iap && answer.is_the_apps() => return Ok(()),
@@ -183,7 +185,7 @@ fn judge(url: &AppUrl, answer: &Answer, by_iap: bool) -> Result<(), Stop> {
         _ if by_iap => ", which is not IAP's challenge",
         _ => "",
     };
-    Err(Stop::Wait(format!("{url} answers {answer}{flaw}")))
+    Err(Reason::Wait(format!("{url} answers {answer}{flaw}")))
 }
 
 #[cfg(test)]

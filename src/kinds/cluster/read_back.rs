@@ -6,12 +6,12 @@
 use super::endpoints::keys::{DNS_ACCESS, GLOBAL_ACCESS};
 use crate::google::api::cluster::Cluster;
 use crate::google::api::write::{ClusterUpdate, Write};
-use crate::inventory::stop::Stop;
 use crate::kinds::claim::Demand;
+use crate::reason::Reason;
 use crate::values::text::join;
 
 /// `after` is the first read that shows `write`. What the target `asks` for may move.
-pub fn require_others_kept(write: &Write, after: &Cluster, asks: &Demand) -> Result<(), Stop> {
+pub fn require_others_kept(write: &Write, after: &Cluster, asks: &Demand) -> Result<(), Reason> {
     let Write::Cluster { cluster: before, update } = write else { return Ok(()) };
     let mut lost = lost_switches(before, after, asks);
     if !matches!(update, ClusterUpdate::AuthorizedNetworks(_)) {
@@ -20,7 +20,7 @@ pub fn require_others_kept(write: &Write, after: &Cluster, asks: &Demand) -> Res
     if lost.is_empty() {
         return Ok(());
     }
-    Err(Stop::Refuse(format!(
+    Err(Reason::Refuse(format!(
         "cluster {} changed along with this update, in what it did not send: {}. If nobody else \
          made that change, set it back",
         after.name,

@@ -6,10 +6,10 @@ use crate::google::api::cluster::Cluster;
 use crate::google::api::container::LIST_OPERATIONS;
 use crate::google::api::operation::GET_CLUSTER_OPERATION;
 use crate::google::api::write::UPDATE_CLUSTER;
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
 use crate::kinds::claim::Resource;
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 
 pub fn in_config(setting: &str, place: &Place) -> Option<String> {
@@ -21,7 +21,7 @@ pub fn resources(setting: &str, cluster: &Cluster) -> Vec<Resource> {
     vec![Resource { identity: format!("{setting} of {}", cluster.identity()), name }]
 }
 
-pub fn permissions(is_read_only: bool, place: &Place, needs: &mut Needs) {
+pub fn permissions(is_read_only: bool, place: &Place, needs: &mut Permissions) {
     needs.find_cluster(place);
     if !is_read_only {
         needs.read(place.cluster_project(), [LIST_OPERATIONS]);
@@ -32,11 +32,11 @@ pub fn permissions(is_read_only: bool, place: &Place, needs: &mut Needs) {
 /// A direct read. Before a change, it waits out the updates that may already be making it.
 pub async fn read(
     is_read_only: bool,
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     found: &Rc<Cluster>,
-) -> Result<Rc<Cluster>, Stop> {
+) -> Result<Rc<Cluster>, Reason> {
     if is_read_only {
-        return look.confirm_cluster(found).await;
+        return reader.confirm_cluster(found).await;
     }
-    look.settled_cluster(found, |running, _| running.operation_type == "UPDATE_CLUSTER").await
+    reader.settled_cluster(found, |running, _| running.operation_type == "UPDATE_CLUSTER").await
 }

@@ -52,19 +52,19 @@ impl Leftovers {
     pub fn listed_in(inventory: &Inventory) -> Self {
         let Inventory { search, listings, .. } = inventory;
         let mut left = Self::default();
-        for Finding { trace, verdict, .. } in inventory.ours().chain(inventory.unproven()) {
+        for Finding { candidate, verdict, .. } in inventory.ours().chain(inventory.unproven()) {
             let is_proven = *verdict == Verdict::Ours;
-            if let Some(part) = &trace.part {
+            if let Some(part) = &candidate.part {
                 left.0.entry(part.link.clone()).or_default().is_proven |= is_proven;
                 continue;
             }
-            if let Some(backend) = &trace.backend {
+            if let Some(backend) = &candidate.backend {
                 let leftover = left.0.entry(backend.self_link.clone()).or_default();
                 leftover.is_proven |= is_proven;
-                leftover.groups.extend(trace.group.iter().map(|group| group.link.clone()));
+                leftover.groups.extend(candidate.group.iter().map(|group| group.link.clone()));
             }
             // A NEG stays for as long as a backend service that the target leaves out uses it.
-            if let Some(neg) = trace.neg()
+            if let Some(neg) = candidate.neg()
                 && listings.backends.using(&neg.link).iter().all(|user| search.fits(user))
             {
                 let leftover = Leftover { is_proven, groups: Vec::new(), created: neg.created };
@@ -76,18 +76,19 @@ impl Leftovers {
 
     /// A listing can leave one out, so only a verdict or a direct read makes it forget.
     pub fn remember(&mut self, inventory: &Inventory, listed: &Self) {
-        for Finding { trace, verdict, .. } in &inventory.findings {
-            let backend = trace.backend.as_ref().map(|backend| &backend.self_link);
-            let other = trace.part.as_ref().map(|it| &it.link).or(trace.neg().map(|it| &it.link));
+        for Finding { candidate, verdict, .. } in &inventory.findings {
+            let backend = candidate.backend.as_ref().map(|backend| &backend.self_link);
+            let other =
+                candidate.part.as_ref().map(|it| &it.link).or(candidate.neg().map(|it| &it.link));
             for link in backend.into_iter().chain(other) {
                 let Some(known) = self.0.get(link) else { continue };
-                let is_namesake = trace.neg().is_some_and(|neg| {
+                let is_namesake = candidate.neg().is_some_and(|neg| {
                     neg.link == *link && known.created.is_some_and(|it| Some(it) != neg.created)
                 });
                 let is_let_go = match verdict {
                     Verdict::Theirs(_) => !known.is_proven || is_namesake,
                     // What was made by hand counts only while it is on the cluster's nodes.
-                    Verdict::Differs => !trace.is_gkes() && trace.part.is_none(),
+                    Verdict::Differs => !candidate.is_gkes() && candidate.part.is_none(),
                     Verdict::Ours | Verdict::Unproven(_) => false,
                 };
                 if is_let_go {

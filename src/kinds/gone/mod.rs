@@ -9,10 +9,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 
 use self::leftovers::{Leftover, Leftovers};
+use super::change::Diff;
 use super::decision::Decision;
-use super::diff::Diff;
 use super::kind::{Kind, Output};
-use super::permissions::Needs;
+use super::permissions::Permissions;
 use crate::explain::{near_misses, objects};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
@@ -21,10 +21,10 @@ use crate::google::api::write::Write;
 use crate::google::error;
 use crate::inventory::gather;
 use crate::inventory::judge::Inventory;
-use crate::inventory::look::Look;
 use crate::inventory::owners::Home;
+use crate::inventory::reader::Reader;
 use crate::inventory::search::Search;
-use crate::inventory::stop::Stop;
+use crate::reason::Reason;
 use crate::values::scope::Place;
 use crate::values::text::join;
 
@@ -44,7 +44,7 @@ pub struct State {
 struct Earlier {
     cluster: RefCell<Option<Rc<Cluster>>>,
     /// Why the cluster counts as deleted.
-    absence: RefCell<Option<Stop>>,
+    absence: RefCell<Option<Reason>>,
     left: RefCell<Leftovers>,
     saw_anything: Cell<bool>,
 }
@@ -54,13 +54,13 @@ impl Kind for Gone {
 
     const OUTPUTS: &[Output<State>] = &[];
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         needs.search(place, &self.0);
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
-        let earlier = look.memory.of::<Earlier>();
-        let inventory = gather::inventory_of(look, &self.0, self.home(look, &earlier)).await?;
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        let earlier = reader.memory.of::<Earlier>();
+        let inventory = gather::inventory_of(reader, &self.0, self.home(reader, &earlier)).await?;
         let mut left = Leftovers::listed_in(&inventory);
         earlier.left.borrow_mut().remember(&inventory, &left);
         if !left.0.is_empty() {
@@ -68,33 +68,33 @@ impl Kind for Gone {
         }
         if matches!(inventory.evidence.home, Home::Deleted(_)) {
             // What it names in a failure must be there.
-            forget_deleted(look, &earlier, false).await?;
+            forget_deleted(reader, &earlier, false).await?;
             left = earlier.left.borrow().clone();
         } else if left.0.is_empty() {
-            left = confirm(look, &earlier).await?;
+            left = confirm(reader, &earlier).await?;
         }
         if !left.0.is_empty() {
             let stop = still_there(&left, &inventory, &earlier);
-            return Err(stop.explained(objects::still_exists(look, &inventory).await));
+            return Err(stop.explained(objects::still_exists(reader, &inventory).await));
         }
         if matches!(inventory.evidence.home, Home::Deleted(None)) {
-            return Err(never_seen(look, earlier.absence.take()));
+            return Err(never_seen(reader, earlier.absence.take()));
         }
         let mut remarks = inventory.parts.remarks.clone();
-        if look.place.cluster.is_none() && self.0.name.is_none() {
+        if reader.place.cluster.is_none() && self.0.name.is_none() {
             remarks.push(
                 "target pools and firewall rules were not checked, as no cluster is named"
                     .to_owned(),
             );
         }
-        Ok(State { doubt: self.doubt(look, &inventory, &earlier), remarks })
+        Ok(State { doubt: self.doubt(reader, &inventory, &earlier), remarks })
     }
 
-    async fn read(&self, _: &Look<'_>, known: &State) -> Result<State, Stop> {
+    async fn read(&self, _: &Reader<'_>, known: &State) -> Result<State, Reason> {
         Ok(known.clone())
     }
 
-    fn decide(&self, _: &State, _: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, _: &State, _: Option<&Write>) -> Result<Decision, Reason> {
         Ok(Decision::DoneIfStillAbsent)
     }
 
@@ -117,11 +117,11 @@ impl Gone {
         }
     }
 
-    async fn home(&self, look: &Look<'_>, earlier: &Earlier) -> Result<Home, Stop> {
-        if look.place.cluster.is_none() || self.0.is_by_name() {
+    async fn home(&self, reader: &Reader<'_>, earlier: &Earlier) -> Result<Home, Reason> {
+        if reader.place.cluster.is_none() || self.0.is_by_name() {
             return Ok(Home::Any);
         }
-        let found = look.cluster_in_any_state().await;
+        let found = reader.cluster_in_any_state().await;
         let seen = earlier.cluster.borrow().clone();
         let absence = match found {
             Ok(now) if seen.as_ref().is_none_or(|seen| seen.identity() == now.identity()) => {
@@ -129,50 +129,55 @@ impl Gone {
                 return Ok(Home::Present(now));
             }
             Ok(namesake) => {
-                Stop::absent(format!("a namesake has replaced cluster {}", namesake.name))
+                Reason::absent(format!("a namesake has replaced cluster {}", namesake.name))
             }
-            Err(absent @ Stop::Absent { .. }) => absent,
+            Err(absent @ Reason::Absent { .. }) => absent,
             Err(stop) => return Err(stop),
         };
         earlier.absence.replace(Some(absence));
         Ok(Home::Deleted(seen))
     }
 
-    fn doubt(&self, look: &Look<'_>, inventory: &Inventory, earlier: &Earlier) -> Option<String> {
+    fn doubt(
+        &self,
+        reader: &Reader<'_>,
+        inventory: &Inventory,
+        earlier: &Earlier,
+    ) -> Option<String> {
         let unseen = match &self.0.cluster_uid {
             _ if earlier.saw_anything.get() => return None,
             _ if self.0.picks_services() || self.0.name.is_some() => self.subject(),
             Some(uid) => format!("a NEG with cluster_uid {uid}"),
             None => return None,
         };
-        let near = near_misses::lookalikes(look, inventory).map(|near| format!("; {near}"));
+        let near = near_misses::lookalikes(reader, inventory).map(|near| format!("; {near}"));
         let near = near.unwrap_or_default();
         Some(format!("{unseen} was never seen, so it was gone already or is a typo{near}"))
     }
 }
 
 /// Reads directly what the listing no longer shows, and gives the first that is still there.
-async fn confirm(look: &Look<'_>, earlier: &Earlier) -> error::Result<Leftovers> {
+async fn confirm(reader: &Reader<'_>, earlier: &Earlier) -> error::Result<Leftovers> {
     // Only the first read can be repeated round after round, so only it is part of waiting.
     let first = earlier.left.borrow().first();
     for (link, leftover) in &first.0 {
-        if is_there(look, link, leftover).await? {
+        if is_there(reader, link, leftover).await? {
             return Ok(first);
         }
     }
-    forget_deleted(&Look { is_waiting: false, ..*look }, earlier, true).await?;
+    forget_deleted(&Reader { is_waiting: false, ..*reader }, earlier, true).await?;
     Ok(earlier.left.borrow().first())
 }
 
 /// Reads them in order, and forgets each one that is gone.
 async fn forget_deleted(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     earlier: &Earlier,
     stops_early: bool,
 ) -> error::Result<()> {
     let known = earlier.left.borrow().clone();
     let reads = stream::iter(&known.0).map(async |(link, leftover)| {
-        is_there(look, link, leftover).await.map(|is_there| (link, is_there))
+        is_there(reader, link, leftover).await.map(|is_there| (link, is_there))
     });
     let mut reads = reads.buffered(READS_AT_ONCE);
     while let Some((link, is_there)) = reads.try_next().await? {
@@ -185,20 +190,20 @@ async fn forget_deleted(
     Ok(())
 }
 
-async fn is_there(look: &Look<'_>, link: &Link, leftover: &Leftover) -> error::Result<bool> {
+async fn is_there(reader: &Reader<'_>, link: &Link, leftover: &Leftover) -> error::Result<bool> {
     let (_, sort) = leftovers::sort_of(link);
     if sort.name != BACKEND_SERVICES.name {
-        return Ok(look.get::<IgnoredAny>(sort, link).await?.is_some());
+        return Ok(reader.get::<IgnoredAny>(sort, link).await?.is_some());
     }
-    let backend = look.get::<BackendService>(&BACKEND_SERVICES, link).await?;
+    let backend = reader.get::<BackendService>(&BACKEND_SERVICES, link).await?;
     Ok(backend.is_some_and(|backend| !leftover.has_left(&backend)))
 }
 
 /// A mistyped cluster has nothing left either, so that is no success unless the config expects it.
-fn never_seen(look: &Look<'_>, absence: Option<Stop>) -> Stop {
+fn never_seen(reader: &Reader<'_>, absence: Option<Reason>) -> Reason {
     match absence {
-        Some(absent) if look.skips_missing => absent,
-        absence => Stop::Refuse(format!(
+        Some(absent) if reader.skips_missing => absent,
+        absence => Reason::Refuse(format!(
             "{}. Correct the cluster's name or location, or set `if_missing: skip` \
              (LATCH_IF_MISSING=skip) if it may have been deleted already",
             join(absence, "")
@@ -206,11 +211,11 @@ fn never_seen(look: &Look<'_>, absence: Option<Stop>) -> Stop {
     }
 }
 
-fn still_there(left: &Leftovers, inventory: &Inventory, earlier: &Earlier) -> Stop {
+fn still_there(left: &Leftovers, inventory: &Inventory, earlier: &Earlier) -> Reason {
     let names = left.describe();
     let cause = match &inventory.evidence.home {
         Home::Deleted(_) => {
-            return Stop::Refuse(format!(
+            return Reason::Refuse(format!(
                 "{}. Nothing cleans up after a deleted cluster, and these are left: {names}. Check \
                  that they were its own, then delete them in that order, after any forwarding rule \
                  and proxy that leads to them",

@@ -13,15 +13,15 @@ use crate::google::api::networks::{Flag, GET_NETWORK, Network, NetworkPath, Peer
 use crate::google::api::operation::GET_COMPUTE_OPERATION;
 use crate::google::api::write::{UPDATE_PEERING, Write};
 use crate::google::error::optional;
-use crate::inventory::look::Look;
-use crate::inventory::stop::{Stop, both};
+use crate::inventory::reader::Reader;
+use crate::kinds::change::{Diff, Switch};
 use crate::kinds::check::{Context, Mistake};
 use crate::kinds::claim::Resource;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::{Diff, Switch};
 use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::kinds::section::{Keys, Target};
+use crate::reason::{Reason, both};
 use crate::values::scope::{NetworkName, Place};
 use crate::values::text::{is_near, list};
 
@@ -98,7 +98,7 @@ impl Kind for PeeringSettings {
 
     type State = State;
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         if self.name.is_none() || self.network.is_none() {
             needs.find_cluster(place);
         }
@@ -116,29 +116,29 @@ impl Kind for PeeringSettings {
         }
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
         let state = |path, owner| State { path, owner, network: None, matches: Vec::new() };
         if let (Some(_), Some(network)) = (&self.name, &self.network) {
-            let project = network.project.as_deref().unwrap_or(&look.place.project).to_owned();
+            let project = network.project.as_deref().unwrap_or(&reader.place.project).to_owned();
             return Ok(state(NetworkPath { project, name: network.name.to_string() }, None));
         }
-        let cluster = look.cluster().await?;
+        let cluster = reader.cluster().await?;
         let path = self.network_of(&cluster)?;
         Ok(state(path, self.name.is_none().then_some(cluster)))
     }
 
-    async fn read(&self, look: &Look<'_>, known: &State) -> Result<State, Stop> {
+    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
         let path = known.path.clone();
         let owner = async {
             match &known.owner {
                 Some(listed) if known.network.is_none() => {
-                    look.confirm_cluster(listed).await.map(Some)
+                    reader.confirm_cluster(listed).await.map(Some)
                 }
                 confirmed => Ok(confirmed.clone()),
             }
         };
         let network =
-            async || optional(look.shared(&path.to_string(), look.api().network(&path)).await);
+            async || optional(reader.shared(&path.to_string(), reader.api().network(&path)).await);
         let (owner, network) = if known.cluster_without_peering().is_none() {
             let (owner, network) = tokio::join!(owner, network());
             both(owner, network)?
@@ -158,11 +158,11 @@ impl Kind for PeeringSettings {
         Ok(State { path, owner, network, matches })
     }
 
-    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Reason> {
         if let Some(cluster) = state.cluster_without_peering() {
             let message = self.no_peering(cluster);
             if self.required {
-                return Err(Stop::Refuse(message));
+                return Err(Reason::Refuse(message));
             }
             return Ok(Decision::NotApplicable(message));
         }
@@ -173,7 +173,7 @@ impl Kind for PeeringSettings {
         }
         if status != "ACTIVE" {
             let reason = format!("peering {name} is not ACTIVE: {status} {state_details}");
-            return Err(Stop::Wait(reason.trim_end().to_owned()));
+            return Err(Reason::Wait(reason.trim_end().to_owned()));
         }
         if !self.is_as_asked(peering) {
             let switch = |flag| {
@@ -187,7 +187,7 @@ impl Kind for PeeringSettings {
             return Ok(Decision::Change(vec![Change { diff, write }]));
         }
         match peering.awaiting_consensus() {
-            Some(status) => Err(Stop::Wait(format!(
+            Some(status) => Err(Reason::Wait(format!(
                 "peering {name} needs both sides to make the same update, and is {status}"
             ))),
             None => Ok(Decision::Done),
@@ -220,17 +220,17 @@ impl PeeringSettings {
         self.flags().into_iter().all(|(flag, wanted)| peering.flag(flag) == wanted)
     }
 
-    fn network_of(&self, cluster: &Cluster) -> Result<NetworkPath, Stop> {
+    fn network_of(&self, cluster: &Cluster) -> Result<NetworkPath, Reason> {
         let link = cluster.network();
         let Some(name) = link.get("networks") else {
-            return Err(Stop::Wait(format!("cluster {} shows no network", cluster.name)));
+            return Err(Reason::Wait(format!("cluster {} shows no network", cluster.name)));
         };
         let path = NetworkPath { project: link.project().to_owned(), name: name.to_owned() };
         let Some(given) = &self.network else { return Ok(path) };
         // A project's number cannot be compared with the id that the cluster shows.
         let is_other = |project: &str| project != path.project && project.parse::<u64>().is_err();
         if *given.name != path.name || given.project.as_deref().is_some_and(is_other) {
-            return Err(Stop::Refuse(format!(
+            return Err(Reason::Refuse(format!(
                 "cluster {} is in network {path}, not the one given. Remove `network`, or add the \
                  peering's `name`",
                 cluster.name
@@ -240,36 +240,36 @@ impl PeeringSettings {
     }
 
     /// Google does not document that a flag which is left out keeps its value, so that is checked.
-    fn require_others_kept(&self, before: &Peering, after: &Peering) -> Result<(), Stop> {
+    fn require_others_kept(&self, before: &Peering, after: &Peering) -> Result<(), Reason> {
         let has_moved =
             |flag: &Flag| self.wanted(*flag).is_none() && before.flag(*flag) != after.flag(*flag);
         let Some(flag) = Flag::ALL.into_iter().find(has_moved) else { return Ok(()) };
         let (key, was) = (key(flag), before.flag(flag));
         let remedy = self.spelling.spell(&format!("{key}: {was}"));
-        Err(Stop::Refuse(format!(
+        Err(Reason::Refuse(format!(
             "{key} of peering {} changed from {was} along with this update, which did not send it. \
              If nobody else changed it, set {remedy} and run again",
             after.name
         )))
     }
 
-    fn no_single_match(&self, State { path, owner, network, matches }: &State) -> Stop {
+    fn no_single_match(&self, State { path, owner, network, matches }: &State) -> Reason {
         if matches.len() > 1 {
             let names = list(matches);
-            return Stop::Refuse(format!(
+            return Reason::Refuse(format!(
                 "several peerings of {path} match: {names}. Give one's whole name"
             ));
         }
         let Some(network) = network else {
             let is_bare = self.network.as_ref().is_some_and(|given| given.project.is_none());
             let hint = if is_bare { "; under Shared VPC, give its whole path" } else { "" };
-            return Stop::absent(format!("no network {path}{hint}"));
+            return Reason::absent(format!("no network {path}{hint}"));
         };
         let own = || owner.as_ref()?.peering_name();
         let name = self.name.as_deref().or_else(own).unwrap_or_default();
         let names = || network.peerings.iter().map(|peering| &peering.name);
         let near: Vec<_> = names().filter(|other| is_near(name, other)).collect();
-        Stop::absent(format!("no peering {name} in {path}"))
+        Reason::absent(format!("no peering {name} in {path}"))
             .explained([format!("it has {}", list(names()))])
             .near((!near.is_empty()).then(|| format!("did you mean {}?", list(near))))
     }

@@ -8,14 +8,14 @@ use super::plain::{Certificate, Stage, fold, takes};
 use crate::google::api::Link;
 use crate::google::api::certificate_manager::MapEntry;
 use crate::inventory::routing::{ANY_HOST, Routing};
-use crate::inventory::stop::{Stop, every};
+use crate::reason::{Reason, every};
 use crate::values::text::join;
 
 const PATIENCE: &str =
     "a certificate can take an hour, so raise the deadline with `timeout` or LATCH_TIMEOUT";
 
 /// Adds to a "not yet" how long a certificate can take.
-pub fn may_take_long(stop: Stop) -> Stop {
+pub fn may_take_long(stop: Reason) -> Reason {
     if stop.to_string().contains(PATIENCE) { stop } else { stop.explained([PATIENCE.to_owned()]) }
 }
 
@@ -66,7 +66,7 @@ impl Offer<'_> {
         hosts: &BTreeSet<String>,
         has_iap: bool,
         now: Timestamp,
-    ) -> Result<Vec<String>, Stop> {
+    ) -> Result<Vec<String>, Reason> {
         let (mut warnings, mut stops) = (Vec::new(), BTreeMap::new());
         for host in hosts {
             match self.serving(host, has_iap, now) {
@@ -87,10 +87,10 @@ impl Offer<'_> {
         }
     }
 
-    fn serving(&self, host: &str, has_iap: bool, now: Timestamp) -> Result<&Certificate, Stop> {
+    fn serving(&self, host: &str, has_iap: bool, now: Timestamp) -> Result<&Certificate, Reason> {
         let (holder, entry) = (&self.holder, self.entry_for(host));
         if entry.is_some_and(|entry| entry.hostname.is_none()) && has_iap {
-            return Err(Stop::Refuse(format!(
+            return Err(Reason::Refuse(format!(
                 "only the primary entry of {holder} takes {host}, and IAP refuses those \
                  requests. Add an entry with that hostname"
             )));
@@ -115,18 +115,18 @@ impl Offer<'_> {
         };
         match (covering.iter().find(serves), entry.filter(|entry| entry.state != "ACTIVE")) {
             (Some(found), None) => Ok(found),
-            (Some(_), Some(entry)) => Err(Stop::Wait(format!(
+            (Some(_), Some(entry)) => Err(Reason::Wait(format!(
                 "the certificate map's entry for {host} is {}",
                 entry.state
             ))),
-            _ if covering.is_empty() => Err(Stop::Wait(format!(
+            _ if covering.is_empty() => Err(Reason::Wait(format!(
                 "{holder} has no certificate for {host} yet: none has that name"
             ))),
             _ if covering.iter().all(|it| it.stage == Stage::Dead) => {
                 let states = join(covering.iter().map(describe), "; ");
-                Err(Stop::Refuse(format!("{states}. Mend the cause, then make a new one")))
+                Err(Reason::Refuse(format!("{states}. Mend the cause, then make a new one")))
             }
-            _ => Err(Stop::Wait(join(covering.iter().map(describe), "; "))),
+            _ => Err(Reason::Wait(join(covering.iter().map(describe), "; "))),
         }
     }
 }
@@ -166,7 +166,7 @@ mod tests {
         match offer.require_serving(&hosts, true, Timestamp::UNIX_EPOCH) {
             Ok(warnings) if warnings.is_empty() => "done",
             Ok(_) => "warn",
-            Err(Stop::Wait(_)) => "wait",
+            Err(Reason::Wait(_)) => "wait",
             Err(_) => "fail",
         }
     }

@@ -14,37 +14,37 @@ use crate::google::api::Link;
 use crate::google::api::compute::BackendService;
 use crate::google::api::frontends::CERTIFICATES;
 use crate::google::error::optional;
-use crate::inventory::look::Look;
-use crate::inventory::stop::{Stop, every};
+use crate::inventory::reader::Reader;
+use crate::reason::{Reason, every};
 use crate::values::text::list;
 
 /// Gives the warnings.
 pub async fn require_serving(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     frontends: &Frontends,
     backend: &BackendService,
-) -> Result<Vec<String>, Stop> {
+) -> Result<Vec<String>, Reason> {
     let mut secure = frontends.paths(backend);
     secure.retain(|path| path.proxy.is_https());
     if secure.is_empty() {
-        return Err(may_take_long(Stop::Wait(format!("{backend} has no HTTPS front end yet"))));
+        return Err(may_take_long(Reason::Wait(format!("{backend} has no HTTPS front end yet"))));
     }
-    let look = &look.of_round();
+    let reader = &reader.of_round();
     let verdicts =
-        join_all(secure.iter().map(|path| of_proxy(look, frontends, path, backend))).await;
+        join_all(secure.iter().map(|path| of_proxy(reader, frontends, path, backend))).await;
     every(verdicts.iter().map(|verdict| verdict.clone().map(drop)))?;
     Ok(verdicts.into_iter().flatten().flatten().collect())
 }
 
 async fn of_proxy(
-    look: &Look<'_>,
+    reader: &Reader<'_>,
     frontends: &Frontends,
     Path { routing, proxy, rules, .. }: &Path<'_>,
     backend: &BackendService,
-) -> Result<Vec<String>, Stop> {
+) -> Result<Vec<String>, Reason> {
     let (name, map) = (proxy.self_link.name(), &proxy.certificate_map);
     if rules.is_empty() {
-        return Err(may_take_long(Stop::Wait(format!(
+        return Err(may_take_long(Reason::Wait(format!(
             "no forwarding rule leads to HTTPS proxy {name} yet, for {}",
             list(routing.hosts(&backend.self_link))
         ))));
@@ -52,7 +52,7 @@ async fn of_proxy(
     let entries = match map.path() {
         "" => None,
         path => {
-            let entries = optional(look.shared(path, look.api().map_entries(map)).await)?;
+            let entries = optional(reader.shared(path, reader.api().map_entries(map)).await)?;
             Some(entries.ok_or_else(|| not_there("certificate map", map))?)
         }
     };
@@ -82,18 +82,19 @@ async fn of_proxy(
             let listed = frontends.certificates.as_ref().and_then(|all| all.get(&link));
             listed.map(|listed| Certificate::of_compute(listed, &addresses))
         } else {
-            let read =
-                optional(look.shared(link.path(), look.api().manager_certificate(&link)).await)?;
+            let read = optional(
+                reader.shared(link.path(), reader.api().manager_certificate(&link)).await,
+            )?;
             read.map(|read| Certificate::of_manager(&link, &read, &addresses))
         };
         let certificate = certificate.ok_or_else(|| not_there("certificate", &link))?;
-        Ok::<_, Stop>((link, certificate))
+        Ok::<_, Reason>((link, certificate))
     };
     offer.certificates = try_join_all(links.into_iter().map(read)).await?.into_iter().collect();
     let hosts = offer.hosts(routing, &backend.self_link);
-    offer.require_serving(&hosts, backend.iap_enabled(), look.api().googles_time())
+    offer.require_serving(&hosts, backend.iap_enabled(), reader.api().googles_time())
 }
 
-fn not_there(noun: &str, link: &Link) -> Stop {
-    Stop::Wait(format!("{noun} {} is not there yet", link.name()))
+fn not_there(noun: &str, link: &Link) -> Reason {
+    Reason::Wait(format!("{noun} {} is not there yet", link.name()))
 }

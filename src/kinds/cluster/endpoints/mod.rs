@@ -15,15 +15,15 @@ use crate::google::api::cluster::Cluster;
 use crate::google::api::kubernetes::{CONNECT, Greeting, Route};
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::inventory::control_plane::{Patience, Reach, describe_endpoints, routes};
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::kinds::change::{Diff, Switch};
 use crate::kinds::check::{Context, Mistake};
 use crate::kinds::claim::Resource;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::{Diff, Switch};
 use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::kinds::section::{Keys, Target};
+use crate::reason::Reason;
 use crate::values::scope::Place;
 
 const SETTING: &str = "endpoints";
@@ -64,21 +64,21 @@ impl Kind for ControlPlaneSettings {
 
     type State = State;
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         setting::permissions(self.is_read_only(), place, needs);
         needs.read(place.cluster_project(), self.reachable.then_some(CONNECT));
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
-        Ok(State { cluster: look.cluster().await?, endpoint: None })
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        Ok(State { cluster: reader.cluster().await?, endpoint: None })
     }
 
-    async fn read(&self, look: &Look<'_>, known: &State) -> Result<State, Stop> {
-        let cluster = setting::read(self.is_read_only(), look, &known.cluster).await?;
+    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
+        let cluster = setting::read(self.is_read_only(), reader, &known.cluster).await?;
         Ok(State { cluster, endpoint: None })
     }
 
-    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Reason> {
         let cluster = &state.cluster;
         if let Some(write) = written {
             read_back::require_others_kept(write, cluster, &self.demand())?;
@@ -98,7 +98,7 @@ impl Kind for ControlPlaneSettings {
         };
         if let Some(on) = self.dns_access.filter(|on| *on != cluster.dns_endpoint_is_open()) {
             if !on && routes(cluster).iter().all(|(route, _)| *route == Route::Dns) {
-                return Err(Stop::Refuse(format!(
+                return Err(Reason::Refuse(format!(
                     "{DNS_ACCESS} stays on: the DNS endpoint is the last way into cluster {}, \
                      whose IP endpoints are off. Turn those on first, with gcloud's \
                      --enable-ip-access",
@@ -128,26 +128,27 @@ impl Kind for ControlPlaneSettings {
         setting::resources(SETTING, &state.cluster)
     }
 
-    async fn verify(&self, look: &Look<'_>, state: &mut State) -> Result<(), Stop> {
+    async fn verify(&self, reader: &Reader<'_>, state: &mut State) -> Result<(), Reason> {
         if !self.reachable {
             return Ok(());
         }
         // A brief first try gives even an early deadline something to say of each endpoint.
-        let earlier = look.memory.of::<Earlier>();
+        let earlier = reader.memory.of::<Earlier>();
         let is_first = !earlier.tried_endpoints.get();
         earlier.tried_endpoints.set(true);
-        let patience = if is_first && look.cloud.waits { Patience::Brief } else { Patience::Full };
-        match &*look.reach(&state.cluster, patience).await? {
+        let patience =
+            if is_first && reader.cloud.waits { Patience::Brief } else { Patience::Full };
+        match &*reader.reach(&state.cluster, patience).await? {
             Reach::Answered(plane, greeting) => {
                 if let Greeting::TokenRejected(error) = greeting {
-                    look.warn(format!("Kubernetes answers, but rejects the token: {error}"));
+                    reader.warn(format!("Kubernetes answers, but rejects the token: {error}"));
                 }
                 state.endpoint = Some(plane.host.clone());
                 Ok(())
             }
             Reach::Failed(failures) => {
-                let own = look.cloud.own_address.get();
-                Err(Stop::Wait(self.no_answer(&state.cluster, failures, own)))
+                let own = reader.cloud.own_address.get();
+                Err(Reason::Wait(self.no_answer(&state.cluster, failures, own)))
             }
         }
     }

@@ -36,15 +36,15 @@ pub fn cluster(edits: Edits) -> Rc<Cluster> {
 
 /// `expected` is the whole verdict, or its start and some later words, apart by ` ... `.
 #[track_caller]
-pub fn assert_decides(decision: Result<Decision, Stop>, expected: &str) {
+pub fn assert_decides(decision: Result<Decision, Reason>, expected: &str) {
     let verdict = match decision {
         Ok(Decision::Done) => "done".to_owned(),
         Ok(Decision::DoneIfStillAbsent) => "done if still absent".to_owned(),
         Ok(Decision::NotApplicable(reason)) => format!("not applicable: {reason}"),
         Ok(Decision::Change(changes)) => join(changes.iter().map(|it| it.diff.summary()), "; "),
-        Err(stop @ Stop::Refuse(_)) => format!("refused: {stop}"),
-        Err(stop @ Stop::Absent { .. }) => format!("absent: {stop}"),
-        Err(stop @ Stop::Wait(_)) => format!("wait: {stop}"),
+        Err(stop @ Reason::Refuse(_)) => format!("refused: {stop}"),
+        Err(stop @ Reason::Absent { .. }) => format!("absent: {stop}"),
+        Err(stop @ Reason::Wait(_)) => format!("wait: {stop}"),
         Err(stop) => format!("error: {stop}"),
     };
     let holds = match expected.split_once(" ... ") {
@@ -54,7 +54,7 @@ pub fn assert_decides(decision: Result<Decision, Stop>, expected: &str) {
     assert!(holds, "expected {expected:?}, got {verdict:?}");
 }
 
-fn decide(keys: &Value, edits: Edits, written: Option<&Write>) -> Result<Decision, Stop> {
+fn decide(keys: &Value, edits: Edits, written: Option<&Write>) -> Result<Decision, Reason> {
     let settings: ControlPlaneSettings = serde_json::from_value(keys.clone()).unwrap();
     settings.decide(&State { cluster: cluster(edits), endpoint: None }, written)
 }

@@ -8,7 +8,7 @@ use super::keys::AuthorizedNetworksSettings;
 use super::list::expiry_of;
 use super::state::State;
 use crate::google::api::cluster::Cluster;
-use crate::kinds::diff::Diff;
+use crate::kinds::change::Diff;
 use crate::values::address::{Address, Cidr};
 use crate::values::text::list;
 

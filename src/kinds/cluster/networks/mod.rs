@@ -23,15 +23,15 @@ use super::setting;
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock, Cluster};
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::google::error::{ApiError, Class};
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::kinds::change::{Diff, Switch};
 use crate::kinds::check::{Context, Mistake};
 use crate::kinds::claim::Resource;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::{Diff, Switch};
 use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::kinds::section::{Keys, Target};
+use crate::reason::Reason;
 use crate::values::address::Address;
 use crate::values::scope::Place;
 use crate::values::text::join;
@@ -65,24 +65,24 @@ impl Kind for AuthorizedNetworksSettings {
 
     type State = State;
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         setting::permissions(self.is_read_only, place, needs);
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
-        Ok(State { cluster: look.cluster().await?, own: look.cloud.own_address.get() })
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        Ok(State { cluster: reader.cluster().await?, own: reader.cloud.own_address.get() })
     }
 
-    async fn read(&self, look: &Look<'_>, known: &State) -> Result<State, Stop> {
-        let cluster = setting::read(self.is_read_only, look, &known.cluster).await?;
+    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
+        let cluster = setting::read(self.is_read_only, reader, &known.cluster).await?;
         let state = State { cluster, own: known.own };
         if state.stored().cidr_blocks.iter().any(|block| state.names(&[Address::Own], block)) {
-            look.memory.of::<OwnWasListed>().0.set(true);
+            reader.memory.of::<OwnWasListed>().0.set(true);
         }
         Ok(state)
     }
 
-    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Reason> {
         let (cluster, stored) = (&state.cluster, state.stored());
         if let Some(write) = written {
             require_others_kept(write, cluster, &self.demand())?;
@@ -96,16 +96,16 @@ impl Kind for AuthorizedNetworksSettings {
         if !cluster.has_ip_access() && (!self.add.is_empty() || sets_more) {
             // An open DNS endpoint takes any address. A closed one leaves it no way in.
             if !self.add.is_empty() && !cluster.dns_endpoint_is_open() {
-                return Err(Stop::Wait(no_ip_access(cluster)));
+                return Err(Reason::Wait(no_ip_access(cluster)));
             }
             return Ok(Decision::NotApplicable(no_ip_access(cluster)));
         }
         let adds_self = self.additions().any(|entry| entry.cidr == Address::Own);
         if let Some(own) = state.own.filter(|_| adds_self && cluster.public_endpoint().is_none()) {
-            return Err(Stop::Refuse(self.no_public_endpoint(cluster, own)));
+            return Err(Reason::Refuse(self.no_public_endpoint(cluster, own)));
         }
         if self.needs_the_list() && !self.enabled.unwrap_or(stored.enabled) {
-            return Err(Stop::Refuse(self.list_is_off(cluster)));
+            return Err(Reason::Refuse(self.list_is_off(cluster)));
         }
         let edited = self.edit(state, googles_time(cluster)?);
         if edited == *stored {
@@ -115,7 +115,7 @@ impl Kind for AuthorizedNetworksSettings {
         let (count, max) =
             (edited.cidr_blocks.len(), if cluster.is_public_only() { 50 } else { 100 });
         if count > max && count > stored.cidr_blocks.len() {
-            return Err(Stop::Refuse(format!(
+            return Err(Reason::Refuse(format!(
                 "cluster {} would have {count} authorized networks, and GKE allows {max}. Remove \
                  or merge some",
                 cluster.name
@@ -138,17 +138,17 @@ impl Kind for AuthorizedNetworksSettings {
         setting::resources(SETTING, &state.cluster)
     }
 
-    async fn verify(&self, look: &Look<'_>, state: &mut State) -> Result<(), Stop> {
+    async fn verify(&self, reader: &Reader<'_>, state: &mut State) -> Result<(), Reason> {
         let shuts_out = !self.remove.is_empty() || self.release.contains(&Address::Own);
         if !shuts_out || !state.cluster.has_ip_access() {
             return Ok(());
         }
         // It may have come from a listing, which lags.
-        state.cluster = look.confirm_cluster(&state.cluster).await?;
+        state.cluster = reader.confirm_cluster(&state.cluster).await?;
         // Under `plan` the changes are still due.
         let edited = self.edit(state, googles_time(&state.cluster)?);
         self.require_removed(state, &edited)?;
-        if look.memory.of::<OwnWasListed>().0.get() {
+        if reader.memory.of::<OwnWasListed>().0.get() {
             return Ok(());
         }
         self.require_no_earlier_self(state, &edited)

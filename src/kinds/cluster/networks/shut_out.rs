@@ -6,7 +6,7 @@ use super::keys::AuthorizedNetworksSettings;
 use super::list::{expiry_of, tag_of};
 use super::state::State;
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock};
-use crate::inventory::stop::Stop;
+use crate::reason::Reason;
 use crate::values::address::Address;
 use crate::values::text::list;
 
@@ -16,7 +16,7 @@ impl AuthorizedNetworksSettings {
         &self,
         state: &State,
         edited: &AuthorizedNetworks,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Reason> {
         if self.enabled == Some(false) {
             return Ok(());
         }
@@ -24,12 +24,12 @@ impl AuthorizedNetworksSettings {
         for removed in self.removals(state) {
             if !edited.enabled {
                 let cause = self.list_is_off(&state.cluster);
-                return Err(Stop::Unmet(format!("{removed} is still admitted: {cause}")));
+                return Err(Reason::Unmet(format!("{removed} is still admitted: {cause}")));
             }
             let covers = |block: &&CidrBlock| block.range().is_some_and(|it| it.contains(&removed));
             let mut wider = edited.cidr_blocks.iter().filter(covers);
             if let Some(block) = wider.find(|block| !state.names(&added, block)) {
-                return Err(Stop::Unmet(format!(
+                return Err(Reason::Unmet(format!(
                     "{removed} is still admitted, by {block}. Remove that range too or, if it is \
                      meant to stay, name it in this target's `add`"
                 )));
@@ -43,7 +43,7 @@ impl AuthorizedNetworksSettings {
         &self,
         state: &State,
         edited: &AuthorizedNetworks,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Reason> {
         let releases_self = self.release.contains(&Address::Own) && !self.skips_missing;
         let Some(own) = state.own.filter(|_| releases_self) else { return Ok(()) };
         let added: Vec<Address> = self.additions().map(|entry| entry.cidr).collect();
@@ -59,7 +59,7 @@ impl AuthorizedNetworksSettings {
         if earlier.is_empty() {
             return Ok(());
         }
-        Err(Stop::Refuse(format!(
+        Err(Reason::Refuse(format!(
             "this runner's address, {own}, is not among the authorized networks. It may have \
              changed since it was admitted, and these are still there: {}. Release the address in \
              the opening step's output `self` or, if they are other jobs', set {}",

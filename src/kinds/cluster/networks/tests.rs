@@ -5,7 +5,7 @@ use crate::kinds::cluster::endpoints::tests::{DNS, Edits, IP, LIST, assert_decid
 
 const RUNNER: &str = "203.0.113.7/32";
 
-fn decide(keys: &Value, edits: Edits, written: Option<&Write>) -> Result<Decision, Stop> {
+fn decide(keys: &Value, edits: Edits, written: Option<&Write>) -> Result<Decision, Reason> {
     let settings: AuthorizedNetworksSettings = serde_json::from_value(keys.clone()).unwrap();
     let own = [203, 0, 113, 7].into();
     settings.decide(&State { cluster: cluster(edits), own: Some(own) }, written)

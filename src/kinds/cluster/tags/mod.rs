@@ -16,15 +16,15 @@ use crate::google::api::cluster::{Cluster, NodePool};
 use crate::google::api::container::ClusterOperation;
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::inventory::clusters;
-use crate::inventory::look::Look;
-use crate::inventory::stop::Stop;
+use crate::inventory::reader::Reader;
+use crate::kinds::change::Diff;
 use crate::kinds::check::{Context, Mistake};
 use crate::kinds::claim::Resource;
 use crate::kinds::decision::{Change, Decision};
-use crate::kinds::diff::Diff;
 use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Needs;
+use crate::kinds::permissions::Permissions;
 use crate::kinds::section::{Keys, Target};
+use crate::reason::Reason;
 use crate::values::scope::Place;
 use crate::values::text::{is_near, join, list};
 
@@ -70,13 +70,13 @@ impl Kind for NodeTagsSettings {
 
     type State = State;
 
-    fn permissions(&self, place: &Place, needs: &mut Needs) {
+    fn permissions(&self, place: &Place, needs: &mut Permissions) {
         setting::permissions(self.is_read_only(), place, needs);
     }
 
-    async fn locate(&self, look: &Look<'_>) -> Result<State, Stop> {
-        let cluster = look.cluster_in_any_state().await?;
-        let earlier = look.memory.of::<Earlier>();
+    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+        let cluster = reader.cluster_in_any_state().await?;
+        let earlier = reader.memory.of::<Earlier>();
         if cluster.status == "PROVISIONING" {
             earlier.saw_provisioning.set(true);
         }
@@ -84,7 +84,7 @@ impl Kind for NodeTagsSettings {
         Ok(self.state(cluster, earlier.saw_provisioning.get()))
     }
 
-    async fn read(&self, look: &Look<'_>, known: &State) -> Result<State, Stop> {
+    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
         // GKE reports a pool's tag update as an upgrade, so only age tells them apart.
         let matters = |operation: &ClusterOperation, age| match &*operation.operation_type {
             "UPDATE_CLUSTER" => true,
@@ -94,14 +94,14 @@ impl Kind for NodeTagsSettings {
             _ => false,
         };
         let cluster = if self.is_read_only() {
-            look.confirm_cluster(&known.cluster).await?
+            reader.confirm_cluster(&known.cluster).await?
         } else {
-            look.settled_cluster(&known.cluster, matters).await?
+            reader.settled_cluster(&known.cluster, matters).await?
         };
         Ok(self.state(cluster, known.is_young))
     }
 
-    fn decide(&self, state: &State, _: Option<&Write>) -> Result<Decision, Stop> {
+    fn decide(&self, state: &State, _: Option<&Write>) -> Result<Decision, Reason> {
         self.require_ready(state)?;
         let cluster = &state.cluster;
         let (managed, ordinary): (Vec<_>, Vec<_>) =
@@ -115,7 +115,7 @@ impl Kind for NodeTagsSettings {
         }
         let lagging = managed.iter().find(|pool| pool.tags().iter().any(|tag| self.removes(tag)));
         match lagging {
-            Some(pool) if changes.is_empty() => Err(Stop::Wait(format!(
+            Some(pool) if changes.is_empty() => Err(Reason::Wait(format!(
                 "auto-provisioned node pool {} has a tag to remove that the auto-config does not \
                  give; if it was set on the pool itself, remove it there",
                 pool.name
@@ -181,12 +181,12 @@ impl NodeTagsSettings {
         self.pools.as_ref().is_none_or(|named| named.iter().any(|name| **name == *pool))
     }
 
-    fn require_ready(&self, state: &State) -> Result<(), Stop> {
+    fn require_ready(&self, state: &State) -> Result<(), Reason> {
         let mut ready = Ok(());
         for pool @ NodePool { name, status, .. } in &state.pools {
             let is_managed = state.cluster.manages(pool);
             if is_managed && self.pools.is_some() && !self.is_read_only() {
-                return Err(Stop::Refuse(format!(
+                return Err(Reason::Refuse(format!(
                     "node pool {name} is made by GKE, and takes its tags from the cluster's \
                      auto-config. Remove `pools` to tag all pools"
                 )));
@@ -195,25 +195,25 @@ impl NodeTagsSettings {
                 _ if is_managed => {}
                 "RUNNING" | "RUNNING_WITH_ERROR" | "RECONCILING" => {}
                 "ERROR" | "STOPPING" => {
-                    return Err(Stop::Refuse(format!(
+                    return Err(Reason::Refuse(format!(
                         "node pool {name} is in state {status}. Repair it, or leave it out of \
                          `pools`"
                     )));
                 }
-                _ => ready = Err(Stop::Wait(format!("node pool {name} is {status}"))),
+                _ => ready = Err(Reason::Wait(format!("node pool {name} is {status}"))),
             }
         }
         self.require_present(state).and(ready)
     }
 
-    fn require_present(&self, state: &State) -> Result<(), Stop> {
+    fn require_present(&self, state: &State) -> Result<(), Reason> {
         let (cluster, present) = (&state.cluster, state.names());
         match self.pools.iter().flatten().find(|name| !present.contains(&***name)) {
             // A clean-up still has work to do on the pools that are there.
             Some(_) if self.skips_missing && !present.is_empty() => Ok(()),
             Some(name) => Err(no_such_pool(cluster, name)),
             None if present.is_empty() && !cluster.provisions_pools() => {
-                Err(Stop::absent(format!("cluster {} has no node pool", cluster.name)))
+                Err(Reason::absent(format!("cluster {} has no node pool", cluster.name)))
             }
             None => Ok(()),
         }
@@ -224,7 +224,7 @@ impl NodeTagsSettings {
         &self,
         cluster: &Rc<Cluster>,
         pool: Option<&NodePool>,
-    ) -> Result<Option<Change>, Stop> {
+    ) -> Result<Option<Change>, Reason> {
         let before = pool.map_or(cluster.auto_config_tags(), NodePool::tags).to_vec();
         let tags = self.edit(&before);
         if tags == before {
@@ -234,7 +234,7 @@ impl NodeTagsSettings {
             pool.map_or("the auto-config".into(), |pool| format!("node pool {}", pool.name));
         let resource = format!("tags of {holder} of cluster {}", cluster.name);
         if tags.len() > MAX_TAGS.max(before.len()) {
-            return Err(Stop::Refuse(format!(
+            return Err(Reason::Refuse(format!(
                 "there would be {} {resource}, and a node has room for {MAX_TAGS}. Remove some",
                 tags.len()
             )));
@@ -261,10 +261,10 @@ impl NodeTagsSettings {
     }
 }
 
-fn no_such_pool(cluster: &Cluster, name: &str) -> Stop {
+fn no_such_pool(cluster: &Cluster, name: &str) -> Reason {
     let all = || cluster.node_pools.iter().map(|pool| &pool.name);
     let near = all().find(|other| is_near(name, other));
-    Stop::absent(format!("no node pool {name} in cluster {}", cluster.name))
+    Reason::absent(format!("no node pool {name} in cluster {}", cluster.name))
         .explained([format!("it has {}", list(all()))])
         .near(near.map(|other| format!("did you mean {other}?")))
 }

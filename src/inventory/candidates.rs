@@ -13,10 +13,10 @@ use crate::values::names::{ObjectName, Port};
 
 /// A group and one backend service that uses it, or either of them alone.
 #[derive(Clone, Default)]
-pub struct Trace {
+pub struct Candidate {
     pub group: Option<Rc<Group>>,
     pub backend: Option<Rc<BackendService>>,
-    /// If set, the trace is about this, and the group only tells whose it is.
+    /// If set, the candidate is about this, and the group only tells whose it is.
     pub part: Option<Rc<Part>>,
     pub service: Option<String>,
     /// `None`: unknown, or a passthrough load balancer's, which takes all the Service's ports.
@@ -34,7 +34,7 @@ pub struct Part {
     pub cluster: Option<Link>,
 }
 
-impl Trace {
+impl Candidate {
     /// Its NEG, if it has one.
     pub fn neg(&self) -> Option<&Rc<Group>> {
         self.group.as_ref().filter(|group| group.link.is_neg())
@@ -61,7 +61,7 @@ impl Listings {
         service: &ObjectName,
         stated: Option<u16>,
         neg_status: &BTreeMap<u16, String>,
-    ) -> Vec<Trace> {
+    ) -> Vec<Candidate> {
         let mut negs = BTreeMap::new();
         for neg in self.negs.of_service(service) {
             negs.insert(&neg.link, (neg, neg.serves.as_ref().map(|serves| serves.port)));
@@ -79,80 +79,81 @@ impl Listings {
                 negs.insert(&neg.link, (neg, None));
             }
         }
-        let mut traces = Vec::new();
+        let mut candidates = Vec::new();
         for (neg, port) in negs.values() {
-            traces.extend(self.of_neg(neg, service, *port));
+            candidates.extend(self.of_neg(neg, service, *port));
         }
         for backend in self.backends.described_as(service) {
             if !backend.groups().any(|link| negs.contains_key(link)) {
-                traces.extend(self.of_backend(backend));
+                candidates.extend(self.of_backend(backend));
             }
         }
-        traces
+        candidates
     }
 
-    pub fn of_project(&self) -> Vec<Trace> {
-        let mut traces = Vec::new();
+    pub fn of_project(&self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
         for neg in self.negs.by_link.values() {
             if let Some(serves) = &neg.serves {
-                traces.extend(self.of_neg(neg, &serves.service, Some(serves.port)));
+                candidates.extend(self.of_neg(neg, &serves.service, Some(serves.port)));
             }
         }
-        let backend_id = |trace: &Trace| Some(trace.backend.as_ref()?.id.clone());
-        let traced: HashSet<String> = traces.iter().filter_map(backend_id).collect();
+        let backend_id = |candidate: &Candidate| Some(candidate.backend.as_ref()?.id.clone());
+        let covered: HashSet<String> = candidates.iter().filter_map(backend_id).collect();
         for backend in self.backends.by_name.values().flatten() {
-            let is_news = |trace: &Trace| trace.group.is_some() || !traced.contains(&backend.id);
-            traces.extend(self.of_backend(backend).into_iter().filter(is_news));
+            let is_news =
+                |candidate: &Candidate| candidate.group.is_some() || !covered.contains(&backend.id);
+            candidates.extend(self.of_backend(backend).into_iter().filter(is_news));
         }
         for neg in self.negs.by_link.values() {
             if neg.serves.is_none() && self.backends.using(&neg.link).is_empty() {
                 let (group, service) = (Some(neg.clone()), neg.refers_to.clone());
-                traces.push(Trace { group, service, ..Trace::default() });
+                candidates.push(Candidate { group, service, ..Candidate::default() });
             }
         }
-        traces
+        candidates
     }
 
-    pub fn of_name(&self, name: &str) -> Vec<Trace> {
+    pub fn of_name(&self, name: &str) -> Vec<Candidate> {
         let named = self.backends.named(name).iter().cloned();
-        named.map(|backend| Trace { backend: Some(backend), ..Trace::default() }).collect()
+        named.map(|backend| Candidate { backend: Some(backend), ..Candidate::default() }).collect()
     }
 
-    fn of_neg(&self, neg: &Rc<Group>, service: &str, port: Option<u16>) -> Vec<Trace> {
-        let alone = Trace {
+    fn of_neg(&self, neg: &Rc<Group>, service: &str, port: Option<u16>) -> Vec<Candidate> {
+        let alone = Candidate {
             group: Some(neg.clone()),
             service: Some(service.to_owned()),
             port: port.filter(|_| !neg.is_of_nodes).map(Port::Number),
             is_passthrough: neg.is_of_nodes,
-            ..Trace::default()
+            ..Candidate::default()
         };
         let with =
-            |user: &Rc<BackendService>| Trace { backend: Some(user.clone()), ..alone.clone() };
-        let used: Vec<Trace> = self.backends.using(&neg.link).iter().map(with).collect();
+            |user: &Rc<BackendService>| Candidate { backend: Some(user.clone()), ..alone.clone() };
+        let used: Vec<Candidate> = self.backends.using(&neg.link).iter().map(with).collect();
         if used.is_empty() { vec![alone] } else { used }
     }
 
     /// By those of its groups that say nothing of a port themselves. GKE makes a backend service
-    /// with no groups and links them later, so its description alone is a trace too.
-    fn of_backend(&self, backend: &Rc<BackendService>) -> Vec<Trace> {
+    /// with no groups and links them later, so its description alone is a candidate too.
+    fn of_backend(&self, backend: &Rc<BackendService>) -> Vec<Candidate> {
         let described = self.backends.description(backend);
-        let alone = Trace {
+        let alone = Candidate {
             backend: Some(backend.clone()),
             service: described.map(|described| described.service.clone()),
             port: described.and_then(|described| described.port.clone()),
             is_passthrough: described.is_some_and(|described| described.port.is_none()),
-            ..Trace::default()
+            ..Candidate::default()
         };
-        let mut traces = Vec::new();
+        let mut candidates = Vec::new();
         for link in backend.groups() {
             let group = self.negs.group(link);
             let holds_machines = !link.zone().is_empty() && !self.negs.others.contains(link);
             let service = alone.service.as_ref().or(group.refers_to.as_ref()).cloned();
             let names_another = group.service().is_some_and(|own| Some(own) != service.as_ref());
             if holds_machines && group.serves.is_none() && !names_another {
-                traces.push(Trace { group: Some(group), service, ..alone.clone() });
+                candidates.push(Candidate { group: Some(group), service, ..alone.clone() });
             }
         }
-        if traces.is_empty() && described.is_some() { vec![alone] } else { traces }
+        if candidates.is_empty() && described.is_some() { vec![alone] } else { candidates }
     }
 }

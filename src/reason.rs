@@ -7,7 +7,7 @@ use crate::values::text::join;
 
 /// Why a look ended short of the goal.
 #[derive(Clone, Debug)]
-pub enum Stop {
+pub enum Reason {
     /// Not yet, or not proven. Holds what was seen.
     Wait(String),
     /// Shown not to be there. It is waited for, unless the target has `if_missing: skip`.
@@ -27,13 +27,13 @@ pub enum Stop {
     Api(ApiError),
 }
 
-impl From<ApiError> for Stop {
+impl From<ApiError> for Reason {
     fn from(error: ApiError) -> Self {
         Self::Api(error)
     }
 }
 
-impl Display for Stop {
+impl Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Absent { missing, hints, .. } => {
@@ -48,7 +48,7 @@ impl Display for Stop {
     }
 }
 
-impl Stop {
+impl Reason {
     pub fn absent(missing: String) -> Self {
         Self::Absent { missing, hints: Vec::new(), has_near_miss: false }
     }
@@ -99,9 +99,9 @@ impl Stop {
 
 /// Joins two reads. The graver stop wins, so that a denial is never waited out behind a "not yet".
 pub fn both<A, B>(
-    a: Result<A, impl Into<Stop>>,
-    b: Result<B, impl Into<Stop>>,
-) -> Result<(A, B), Stop> {
+    a: Result<A, impl Into<Reason>>,
+    b: Result<B, impl Into<Reason>>,
+) -> Result<(A, B), Reason> {
     match (a.map_err(Into::into), b.map_err(Into::into)) {
         (Err(a), Err(b)) => Err(if b.gravity() > a.gravity() { b } else { a }),
         (a, b) => Ok((a?, b?)),
@@ -109,11 +109,11 @@ pub fn both<A, B>(
 }
 
 /// Joins checks. As in `both`, the gravest stop wins, but every reason to wait is kept, once.
-pub fn every(checks: impl IntoIterator<Item = Result<(), Stop>>) -> Result<(), Stop> {
-    let mut so_far: Result<(), Stop> = Ok(());
+pub fn every(checks: impl IntoIterator<Item = Result<(), Reason>>) -> Result<(), Reason> {
+    let mut so_far: Result<(), Reason> = Ok(());
     for check in checks {
         so_far = match (so_far, check) {
-            (Err(stop), Err(Stop::Wait(why))) if stop.is_not_yet() => {
+            (Err(stop), Err(Reason::Wait(why))) if stop.is_not_yet() => {
                 let said = stop.to_string();
                 let news =
                     why.split("; ").filter(|clause| said.split("; ").all(|it| it != *clause));
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn advice_that_two_waits_share_is_given_once() {
         let waits = ["no certificate; be patient", "no answer; be patient", "no Pod"];
-        let stop = every(waits.map(|why| Err(Stop::Wait(why.to_owned())))).unwrap_err();
+        let stop = every(waits.map(|why| Err(Reason::Wait(why.to_owned())))).unwrap_err();
         assert_eq!(stop.to_string(), "no certificate; be patient; no answer; no Pod");
     }
 }

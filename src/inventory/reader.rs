@@ -16,7 +16,7 @@ use crate::google::api::listing::{Collection, Gaps};
 use crate::google::api::{Api, Link};
 use crate::google::error::{Result, optional};
 use crate::google::pace::Pace;
-use crate::google::reads::{Reader, Reads, Slots};
+use crate::google::reads::{Caller, Reads, Slots};
 use crate::values::scope::{Place, Scope};
 
 pub struct Cloud {
@@ -38,7 +38,7 @@ pub struct Cloud {
 
 /// One target's view of the cloud for one pass.
 #[derive(Clone, Copy)]
-pub struct Look<'a> {
+pub struct Reader<'a> {
     pub cloud: &'a Rc<Cloud>,
     pub place: &'a Place,
     /// Whether an absence would end the target, so that it must be no slip.
@@ -101,8 +101,8 @@ impl Cloud {
         // The token is fetched alongside, to save a round trip.
         let read =
             async { tokio::join!(credentials.own_project(http), credentials.token(http, None)).0 };
-        let reader = Reader { since: self.pace.round_start(), is_waiting: false };
-        self.reads.get("own project", reader, |_| true, read).await
+        let caller = Caller { since: self.pace.round_start(), is_waiting: false };
+        self.reads.get("own project", caller, |_| true, read).await
     }
 
     pub fn proven_uid(&self, cluster: &Cluster) -> Option<String> {
@@ -114,7 +114,7 @@ impl Cloud {
     }
 }
 
-impl<'a> Look<'a> {
+impl<'a> Reader<'a> {
     /// A look that is no part of waiting, and shares this round's reads.
     pub fn new(cloud: &'a Rc<Cloud>, place: &'a Place, memory: &'a Memory) -> Self {
         let since = cloud.pace.round_start();
@@ -149,8 +149,8 @@ impl<'a> Look<'a> {
         lasts: impl Fn(&T) -> bool,
         read: impl Future<Output = Result<T>>,
     ) -> Result<Rc<T>> {
-        let reader = Reader { since: self.since, is_waiting: self.is_waiting };
-        self.cloud.reads.get(key, reader, lasts, read).await
+        let caller = Caller { since: self.since, is_waiting: self.is_waiting };
+        self.cloud.reads.get(key, caller, lasts, read).await
     }
 
     /// A direct read of one of Compute's resources. `None`: it is not there.

@@ -16,7 +16,7 @@ const FURTHER_SAMPLE: usize = 6;
 /// Of how many other `cluster-uid`s it takes a first sample, since one of them may be ours.
 const OTHER_UIDS: usize = 8;
 
-pub enum Need {
+pub enum NextRead {
     Members(Vec<Rc<Group>>),
     Clusters,
     Kubernetes(Rc<Cluster>),
@@ -32,18 +32,19 @@ pub struct Allowance {
 
 impl Inventory<'_> {
     /// The cheapest read that could turn something unproven into a verdict.
-    pub fn next_need(&self, allowance: &Allowance) -> Option<Need> {
+    pub fn next_read(&self, allowance: &Allowance) -> Option<NextRead> {
         let is_for_any = matches!(self.evidence.home, Home::Any);
         if is_for_any && self.search.wanted != Wanted::Rows {
             return None;
         }
         let is_open = |found: &&Finding| {
             // `list` says whose each row is, although it names no cluster.
-            let lacks_cluster = is_for_any && self.evidence.cluster_of(&found.trace).is_none();
+            let lacks_cluster = is_for_any && self.evidence.cluster_of(&found.candidate).is_none();
             found.is_on_port
                 && (lacks_cluster || matches!(found.owner, Owner::Unproven(_) | Owner::Partly))
         };
-        let open = self.findings.iter().filter(is_open).filter_map(|it| it.trace.group.as_ref());
+        let open =
+            self.findings.iter().filter(is_open).filter_map(|it| it.candidate.group.as_ref());
         let (with_uid, without): (Vec<_>, Vec<_>) =
             open.partition(|group| matches!(group.creator, Creator::Cluster(_)));
         let mut uids: BTreeSet<&String> =
@@ -59,7 +60,7 @@ impl Inventory<'_> {
         // The rules of a live namesake elsewhere are tagged with the unseen cluster's name too.
         let is_unseen = matches!(self.evidence.home, Home::Deleted(None));
         if (is_open && has_strangers || is_unseen) && self.clusters_listed.is_none() {
-            return Some(Need::Clusters);
+            return Some(NextRead::Clusters);
         }
         if !uids.is_empty()
             && let Some(need) = self.unread(self.further_samples(&uids, &with_uid, allowance))
@@ -67,7 +68,8 @@ impl Inventory<'_> {
             return Some(need);
         }
         // A `cluster_uid` makes them ours, so these are read only to see whether it is wrong.
-        let vouched_for = self.ours().filter_map(|found| found.trace.neg()).take(FURTHER_SAMPLE);
+        let vouched_for =
+            self.ours().filter_map(|found| found.candidate.neg()).take(FURTHER_SAMPLE);
         if let Some(need) = self.unchecked_uid().and_then(|_| self.unread(vouched_for)) {
             return Some(need);
         }
@@ -75,7 +77,7 @@ impl Inventory<'_> {
         let may_ask = self.kubernetes.is_none() && self.search.discovery != Discovery::Compute;
         let lacks_uid = !with_uid.is_empty() || !uids.is_empty() && self.denial.is_some();
         (may_ask && self.kubernetes_could_tell(lacks_uid))
-            .then(|| Need::Kubernetes(cluster.clone()))
+            .then(|| NextRead::Kubernetes(cluster.clone()))
     }
 
     /// The same for every target, but for its `own`, so that they share the reads.
@@ -109,13 +111,13 @@ impl Inventory<'_> {
         self.evidence.rules_out(neg.created, neg.link.location()).is_none()
     }
 
-    fn unread<'s>(&self, groups: impl IntoIterator<Item = &'s Rc<Group>>) -> Option<Need> {
+    fn unread<'s>(&self, groups: impl IntoIterator<Item = &'s Rc<Group>>) -> Option<NextRead> {
         let is_unread = |group: &&Rc<Group>| {
             let read = self.evidence.members.get(&group.creator);
             read.is_none_or(|read| !read.contains_key(&group.link))
         };
         let unread: Vec<_> = groups.into_iter().filter(is_unread).cloned().collect();
-        (!unread.is_empty() && self.denial.is_none()).then_some(Need::Members(unread))
+        (!unread.is_empty() && self.denial.is_none()).then_some(NextRead::Members(unread))
     }
 
     /// It knows the cluster's UID, a port's number, and which NEGs are a Service's.
@@ -125,7 +127,7 @@ impl Inventory<'_> {
         }
         let is_match = |found: &Finding| {
             self.search.wanted == Wanted::Negs
-                || found.trace.backend.is_some() && !found.trace.is_mesh()
+                || found.candidate.backend.is_some() && !found.candidate.is_mesh()
         };
         if self.ours().any(is_match) && self.search.wanted != Wanted::AllBackendServices {
             return false;
