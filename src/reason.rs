@@ -1,103 +1,149 @@
 //! Why a target cannot go on, yet or at all.
+//!
+//! A reason is a value. The engine acts on its sort alone, and each output format decides how to
+//! show its cause, details and hints.
 
 use std::fmt::{self, Display};
+use std::rc::Rc;
 
 use crate::google::error::{ApiError, Class};
-use crate::values::text::join;
 
-/// Why a look ended short of the goal.
 #[derive(Clone, Debug)]
-pub enum Reason {
-    /// Not yet, or not proven. Holds what was seen.
-    Wait(String),
-    /// Shown not to be there. It is waited for, unless the target has `if_missing: skip`.
-    Absent {
-        /// What is missing, in words that stay the same for as long as it is.
-        missing: String,
-        hints: Vec<String>,
-        /// Whether a hint suggests a typo.
-        has_near_miss: bool,
-    },
-    /// Its cluster is being deleted. It fails, unless the target has `if_missing: skip`.
-    Deleting(String),
-    /// Not as asked, in a way that no run will mend. To `plan` it is drift.
-    Unmet(String),
-    /// Never, or not safely. Holds the reason and the next step.
-    Refuse(String),
-    Api(ApiError),
+pub struct Reason {
+    pub sort: Sort,
+    /// One clause, which stays the same for as long as the situation does.
+    pub cause: String,
+    /// What else was seen.
+    pub details: Vec<String>,
+    /// What the user can do about it.
+    pub hints: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Sort {
+    /// It is not there yet, or is not proven yet.
+    NotYet,
+    /// It is shown not to be there. The target waits for it, unless it has `if_missing: skip`.
+    Absent { may_be_a_typo: bool },
+    /// The cluster is being deleted. The target fails, unless it has `if_missing: skip`.
+    Deleting,
+    /// It is not as asked, and no run can change that. `plan` reports this as drift.
+    Unmet,
+    /// It cannot be done, or cannot be done safely.
+    Refused,
+    /// A request failed.
+    Error(Rc<ApiError>),
 }
 
 impl From<ApiError> for Reason {
     fn from(error: ApiError) -> Self {
-        Self::Api(error)
+        let (cause, hints) = (error.cause(), Vec::from_iter(error.advice.clone()));
+        Self { hints, ..Self::new(Sort::Error(Rc::new(error)), cause) }
     }
 }
 
 impl Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Absent { missing, hints, .. } => {
-                f.write_str(&join([missing].into_iter().chain(hints), "; "))
-            }
-            Self::Wait(reason)
-            | Self::Deleting(reason)
-            | Self::Unmet(reason)
-            | Self::Refuse(reason) => f.write_str(reason),
-            Self::Api(error) => error.fmt(f),
-        }
+        f.write_str(&self.cause)?;
+        self.details.iter().try_for_each(|detail| write!(f, "; {detail}"))?;
+        self.hints.iter().try_for_each(|hint| {
+            let is_a_sentence = hint.starts_with(char::is_uppercase);
+            write!(f, "{} {hint}", if is_a_sentence { '.' } else { ';' })
+        })
     }
 }
 
 impl Reason {
-    pub fn absent(missing: String) -> Self {
-        Self::Absent { missing, hints: Vec::new(), has_near_miss: false }
+    pub fn new(sort: Sort, cause: impl Into<String>) -> Self {
+        Self { sort, cause: cause.into(), details: Vec::new(), hints: Vec::new() }
     }
 
-    pub fn is_not_yet(&self) -> bool {
-        matches!(self, Self::Wait(_) | Self::Absent { .. })
+    pub fn not_yet(cause: impl Into<String>) -> Self {
+        Self::new(Sort::NotYet, cause)
     }
 
-    /// Whether the target is likely to look again.
-    pub fn may_pass(&self) -> bool {
-        self.gravity() <= 2
+    pub fn absent(cause: impl Into<String>) -> Self {
+        Self::new(Sort::Absent { may_be_a_typo: false }, cause)
     }
 
-    /// Adds to the reason of a "not yet".
-    pub fn explained(mut self, explanations: impl IntoIterator<Item = String>) -> Self {
-        match &mut self {
-            Self::Wait(reason) => {
-                reason.extend(explanations.into_iter().map(|it| format!("; {it}")))
-            }
-            Self::Absent { hints, .. } => hints.extend(explanations),
-            Self::Deleting(_) | Self::Unmet(_) | Self::Refuse(_) | Self::Api(_) => {}
-        }
+    pub fn unmet(cause: impl Into<String>) -> Self {
+        Self::new(Sort::Unmet, cause)
+    }
+
+    pub fn refused(cause: impl Into<String>) -> Self {
+        Self::new(Sort::Refused, cause)
+    }
+
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        add_once(&mut self.details, detail.into());
         self
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        add_once(&mut self.hints, hint.into());
+        self
+    }
+
+    /// Adds hints to a "not yet". Any other reason explains itself.
+    pub fn explained(self, hints: impl IntoIterator<Item = String>) -> Self {
+        if self.is_not_yet() { hints.into_iter().fold(self, Self::hint) } else { self }
     }
 
     /// Adds what is there instead, and may have been meant.
     pub fn near(mut self, near_miss: Option<String>) -> Self {
-        if let Self::Absent { has_near_miss, .. } = &mut self {
-            *has_near_miss |= near_miss.is_some();
+        if let Sort::Absent { may_be_a_typo } = &mut self.sort {
+            *may_be_a_typo |= near_miss.is_some();
         }
         self.explained(near_miss)
     }
 
+    /// Adds all that another reason says, without repeating a detail or a hint.
+    pub fn and(mut self, other: Self) -> Self {
+        if other.cause != self.cause {
+            self = self.detail(other.cause);
+        }
+        let detailed = other.details.into_iter().fold(self, Self::detail);
+        other.hints.into_iter().fold(detailed, Self::hint)
+    }
+
+    pub fn is_not_yet(&self) -> bool {
+        matches!(self.sort, Sort::NotYet | Sort::Absent { .. })
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self.sort, Sort::Absent { .. })
+    }
+
+    pub fn error(&self) -> Option<&ApiError> {
+        match &self.sort {
+            Sort::Error(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub fn class(&self) -> Option<Class> {
+        self.error().map(|error| error.class)
+    }
+
     fn gravity(&self) -> u8 {
-        match self {
-            Self::Wait(_) | Self::Absent { .. } => 0,
-            Self::Api(error) => match error.class {
-                Class::Busy | Class::Broken | Class::Conflict => 1,
-                Class::Propagating | Class::Precondition => 1,
-                Class::RateLimited | Class::Outdated => 2,
-                Class::Denied => 3,
-                Class::NotFound | Class::Unauthenticated | Class::Fatal => 4,
-            },
-            Self::Deleting(_) | Self::Unmet(_) | Self::Refuse(_) => 4,
+        match self.class() {
+            None if self.is_not_yet() => 0,
+            Some(Class::Busy | Class::Broken | Class::Conflict) => 1,
+            Some(Class::Propagating | Class::Precondition) => 1,
+            Some(Class::RateLimited | Class::Outdated) => 2,
+            Some(Class::Denied) => 3,
+            _ => 4,
         }
     }
 }
 
-/// Joins two reads. The graver stop wins, so that a denial is never waited out behind a "not yet".
+fn add_once(texts: &mut Vec<String>, text: String) {
+    if !texts.contains(&text) {
+        texts.push(text);
+    }
+}
+
+/// Joins two reads. The graver reason wins, so a denial is never waited out behind a "not yet".
 pub fn both<A, B>(
     a: Result<A, impl Into<Reason>>,
     b: Result<B, impl Into<Reason>>,
@@ -108,21 +154,12 @@ pub fn both<A, B>(
     }
 }
 
-/// Joins checks. As in `both`, the gravest stop wins, but every reason to wait is kept, once.
+/// Joins checks. As in `both`, the gravest reason wins, but every reason to wait is kept.
 pub fn every(checks: impl IntoIterator<Item = Result<(), Reason>>) -> Result<(), Reason> {
-    let mut so_far: Result<(), Reason> = Ok(());
-    for check in checks {
-        so_far = match (so_far, check) {
-            (Err(stop), Err(Reason::Wait(why))) if stop.is_not_yet() => {
-                let said = stop.to_string();
-                let news =
-                    why.split("; ").filter(|clause| said.split("; ").all(|it| it != *clause));
-                Err(stop.explained(news.map(str::to_owned)))
-            }
-            (so_far, check) => both(so_far, check).map(drop),
-        };
-    }
-    so_far
+    checks.into_iter().fold(Ok(()), |so_far, check| match (so_far, check) {
+        (Err(first), Err(next)) if first.is_not_yet() && next.is_not_yet() => Err(first.and(next)),
+        (so_far, check) => both(so_far, check).map(drop),
+    })
 }
 
 #[cfg(test)]
@@ -131,8 +168,12 @@ mod tests {
 
     #[test]
     fn advice_that_two_waits_share_is_given_once() {
-        let waits = ["no certificate; be patient", "no answer; be patient", "no Pod"];
-        let stop = every(waits.map(|why| Err(Reason::Wait(why.to_owned())))).unwrap_err();
-        assert_eq!(stop.to_string(), "no certificate; be patient; no answer; no Pod");
+        let waits = [
+            Reason::not_yet("no certificate").hint("be patient"),
+            Reason::not_yet("no answer").hint("be patient"),
+            Reason::not_yet("no Pod"),
+        ];
+        let reason = every(waits.map(Err)).unwrap_err();
+        assert_eq!(reason.to_string(), "no certificate; no answer; no Pod; be patient");
     }
 }

@@ -53,8 +53,7 @@ impl Task<'_> {
             let error = match self.step(place, located, &mut turn).await {
                 Ok(Some(made)) => return Ok(made),
                 Ok(None) => continue,
-                Err(Reason::Api(error)) => error,
-                Err(stop) => return Err(stop),
+                Err(stop) => stop.error().cloned().ok_or(stop)?,
             };
             match error.class {
                 Class::Conflict if conflicts < QUICK_CONFLICTS => {
@@ -129,7 +128,7 @@ impl Task<'_> {
             return Ok(false);
         }
         // A rival may have failed it while it waited for the lock.
-        self.row.failure().map_or(Ok(true), |message| Err(Reason::Refuse(message)))
+        self.row.failure().map_or(Ok(true), |message| Err(Reason::refused(message)))
     }
 
     async fn write(
@@ -141,7 +140,7 @@ impl Task<'_> {
         let record = &self.row.record;
         if record.borrow().has_tried_enough(subject, &diff) {
             record.borrow_mut().undone(subject, &diff);
-            return Err(Reason::Refuse(does_not_stick(&diff)));
+            return Err(Reason::refused(does_not_stick(&diff)));
         }
         self.row.changing(&diff);
         let write = Rc::new(write);

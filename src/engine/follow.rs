@@ -9,7 +9,6 @@ use super::retry::Next;
 use super::task::Task;
 use crate::google::api::operation::{Operation, Polled};
 use crate::google::error::{ApiError, Class};
-use crate::reason::Reason;
 
 /// A new operation may be unknown to the server that is polled, for this many usual pauses.
 const UNKNOWN_PAUSES: u32 = 10;
@@ -51,7 +50,7 @@ impl Task<'_> {
                     }
                 }
                 Err(error) => {
-                    match self.retries.after(&Reason::Api(error.clone())) {
+                    match self.retries.after(&error.clone().into()) {
                         Next::Retry(reason) => self.row.waiting(reason),
                         Next::End(ending) => return Followed::GaveUp(ending),
                     }

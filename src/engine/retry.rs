@@ -8,7 +8,7 @@ use super::progress::Ending;
 use crate::google::error::{ApiError, Class};
 use crate::google::timing::Timing;
 use crate::inventory::reader::Cloud;
-use crate::reason::Reason;
+use crate::reason::{Reason, Sort};
 use crate::values::text::duration;
 
 pub enum Next {
@@ -33,24 +33,22 @@ impl Retries {
 
     pub fn after(&mut self, stop: &Reason) -> Next {
         let reason = stop.to_string();
-        match stop {
-            Reason::Refuse(_) | Reason::Unmet(_) | Reason::Deleting(_) => {
-                Next::End(Ending::Failed(reason))
-            }
-            Reason::Wait(_) | Reason::Absent { .. } if self.waits => Next::Retry(reason),
-            Reason::Wait(_) | Reason::Absent { .. } => Next::End(Ending::NotYet(reason)),
-            Reason::Api(error) if self.may_pass(error) => {
+        match &stop.sort {
+            Sort::Refused | Sort::Unmet | Sort::Deleting => Next::End(Ending::Failed(reason)),
+            Sort::NotYet | Sort::Absent { .. } if self.waits => Next::Retry(reason),
+            Sort::NotYet | Sort::Absent { .. } => Next::End(Ending::NotYet(reason)),
+            Sort::Error(error) if self.may_pass(error) => {
                 if self.timing.retries() {
                     Next::Retry(reason)
                 } else {
                     Next::End(Ending::Unknown(reason))
                 }
             }
-            Reason::Api(error) if error.class == Class::Propagating => {
+            Sort::Error(error) if error.class == Class::Propagating => {
                 let grace = duration(self.timing.propagation_grace);
                 Next::End(Ending::Failed(format!("after {grace}, {error}")))
             }
-            Reason::Api(_) => Next::End(Ending::Failed(reason)),
+            Sort::Error(_) => Next::End(Ending::Failed(reason)),
         }
     }
 
@@ -70,14 +68,18 @@ impl Retries {
                 let first = self.denied_since.get_or_insert_with(Instant::now);
                 self.timing.retries() && first.elapsed() < self.timing.permission_grace
             }
-            Class::NotFound | Class::Precondition | Class::Unauthenticated | Class::Fatal => false,
+            Class::NotFound
+            | Class::Precondition
+            | Class::Unauthenticated
+            | Class::Untrusted
+            | Class::Fatal => false,
         }
     }
 }
 
 /// Waits for the next round, and for any rate limit that the stop met.
 pub async fn pause(cloud: &Cloud, stop: &Reason) {
-    if let Reason::Api(error) = stop {
+    if let Some(error) = stop.error() {
         cloud.api.http.wait_out(error).await;
     }
     cloud.pace.pause().await;
@@ -111,10 +113,10 @@ mod tests {
         let passing = ["retry", "retry", "unknown"];
         let lasting = ["fail"; 3];
         let table = [
-            (Reason::Wait(String::new()), waited_for),
+            (Reason::not_yet(String::new()), waited_for),
             (Reason::absent(String::new()), waited_for),
-            (Reason::Deleting(String::new()), lasting),
-            (Reason::Refuse(String::new()), lasting),
+            (Reason::new(Sort::Deleting, ""), lasting),
+            (Reason::refused(String::new()), lasting),
             (error(Class::Busy, ""), passing),
             (error(Class::RateLimited, ""), passing),
             (error(Class::Broken, ""), passing),

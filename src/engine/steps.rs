@@ -14,7 +14,7 @@ use crate::inventory::operations::Suspects;
 use crate::kinds::change::Diff;
 use crate::kinds::decision::Decision;
 use crate::kinds::erased::Located;
-use crate::reason::Reason;
+use crate::reason::{Reason, Sort};
 use crate::values::scope::Place;
 use crate::values::text::list;
 
@@ -52,7 +52,7 @@ impl Task<'_> {
                 Ok(Sighting::News) => self.fresh_since = Instant::now(),
                 Err(stop) => {
                     // An error says nothing of the resource; "not yet" says that it is there.
-                    if !matches!(stop, Reason::Api(_)) {
+                    if stop.error().is_none() {
                         self.seen_absent = None;
                     }
                     if let Next::End(ending) = self.pause_or_end(&stop).await {
@@ -67,15 +67,16 @@ impl Task<'_> {
     fn skip_if_missing(&self, seen: Result<Sighting, Reason>) -> Result<Sighting, Reason> {
         match seen {
             _ if !self.row.target.skips_missing => seen,
-            Err(Reason::Absent { missing, .. })
-                if self.seen_absent != Some(Absent::Resource(missing.clone())) =>
+            Err(stop)
+                if stop.is_absent()
+                    && self.seen_absent != Some(Absent::Resource(stop.cause.clone())) =>
             {
-                Ok(Sighting::Absence(Absent::Resource(missing)))
+                Ok(Sighting::Absence(Absent::Resource(stop.cause)))
             }
-            Err(stop @ Reason::Absent { has_near_miss: true, .. }) => {
+            Err(stop @ Reason { sort: Sort::Absent { may_be_a_typo: true }, .. }) => {
                 Ok(Sighting::End(Ending::NotApplicable(format!("skipped: {stop}"))))
             }
-            Err(stop @ (Reason::Absent { .. } | Reason::Deleting(_))) => {
+            Err(stop @ Reason { sort: Sort::Absent { .. } | Sort::Deleting, .. }) => {
                 Ok(Sighting::Skipped(format!("skipped: {stop}")))
             }
             _ => seen,
@@ -110,7 +111,7 @@ impl Task<'_> {
             Ok(Made::All(decision)) => decision,
             Ok(Made::GaveUp(ending)) => return Ok(Sighting::End(ending)),
             Err(stop) => {
-                if matches!(&stop, Reason::Api(error) if error.class == Class::Outdated) {
+                if stop.class() == Some(Class::Outdated) {
                     self.row.outputs.take();
                 }
                 return Err(stop);
@@ -156,10 +157,13 @@ impl Task<'_> {
         let result = located.verify(self.look(place)).await;
         self.row.outputs.replace(located.outputs());
         match (result, self.run.progress.failed_before(self.row)) {
-            (Err(Reason::Unmet(drift)), _) if self.run.progress.is_plan => Err(Reason::Wait(drift)),
-            (Err(stop), Some(id)) if stop.is_not_yet() => Err(Reason::Refuse(format!(
-                "target {id} failed, so this was tried only once; mend that first. {stop}"
-            ))),
+            (Err(drift), _) if matches!(drift.sort, Sort::Unmet) && self.run.progress.is_plan => {
+                Err(Reason { sort: Sort::NotYet, ..drift })
+            }
+            (Err(stop), Some(id)) if stop.is_not_yet() => {
+                Err(Reason::refused(format!("target {id} failed, so this was tried only once"))
+                    .hint(format!("mend that first. {stop}")))
+            }
             (result, _) => result,
         }
     }

@@ -123,6 +123,6 @@ impl<'a> Task<'a> {
                 progress.end(self.row, Ending::Failed(message));
             }
         }
-        self.row.failure().map_or(Ok(()), |message| Err(Reason::Refuse(message)))
+        self.row.failure().map_or(Ok(()), |message| Err(Reason::refused(message)))
     }
 }

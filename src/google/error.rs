@@ -24,6 +24,8 @@ pub enum Class {
     Precondition,
     Denied,
     Unauthenticated,
+    /// The server's certificate does not verify, so nothing was sent.
+    Untrusted,
     Fatal,
 }
 
@@ -57,6 +59,11 @@ impl ApiError {
         Self { advice: Some(advice.into()), ..self }
     }
 
+    /// What went wrong, without the advice.
+    pub fn cause(&self) -> String {
+        format!("could not {}: {}", self.action, self.reason)
+    }
+
     /// A denial that has no advice yet, since the caller knows which permission is missing.
     pub fn lacks_a_role(&self) -> bool {
         self.class == Class::Denied && self.advice.is_none()
@@ -65,7 +72,7 @@ impl ApiError {
 
 impl Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "could not {}: {}", self.action, self.reason)?;
+        f.write_str(&self.cause())?;
         match &self.advice {
             Some(advice) => write!(f, ". {advice}"),
             None => Ok(()),

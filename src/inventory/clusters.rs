@@ -8,7 +8,7 @@ use crate::google::api::cluster::{Cluster, ClusterPath};
 use crate::google::api::container::LIST_CLUSTERS;
 use crate::google::api::listing::Gaps;
 use crate::google::error::{self, ApiError, Class, optional};
-use crate::reason::Reason;
+use crate::reason::{Reason, Sort};
 use crate::values::names::region_of;
 use crate::values::scope::ClusterQuery;
 use crate::values::text::{is_near, join, list};
@@ -32,7 +32,7 @@ impl Reader<'_> {
 
     pub async fn cluster_in_any_state(&self) -> Result<Rc<Cluster>, Reason> {
         let Some(query @ ClusterQuery { project, name, location }) = &self.place.cluster else {
-            return Err(Reason::Refuse("no cluster is named".to_owned()));
+            return Err(Reason::refused("no cluster is named"));
         };
         let Some(location) = location.clone() else { return self.find_cluster(query).await };
         let path = ClusterPath { project: project.clone(), location, name: name.clone() };
@@ -62,10 +62,10 @@ impl Reader<'_> {
                 last_seen.0.replace(Some(cluster.path()));
                 Ok(cluster)
             }
-            (Err(absent @ Reason::Absent { .. }), Some(path)) => {
+            (Err(absent), Some(path)) if absent.is_absent() => {
                 self.read_cluster(&path).await?.ok_or(absent)
             }
-            (Err(stop), _) => Err(stop),
+            (Err(reason), _) => Err(reason),
         }
     }
 
@@ -118,11 +118,11 @@ fn require_no_namesake_nearby(path: &ClusterPath, listing: &Listing) -> Result<(
             && region_of(&other.location) == region_of(location)
     };
     match listing.clusters.iter().find(is_nearby) {
-        Some(other) => Err(Reason::Refuse(format!(
-            "there is no cluster {name} in {location}, but there is one in {}. Correct `location` \
-             or LATCH_LOCATION",
+        Some(other) => Err(Reason::refused(format!(
+            "there is no cluster {name} in {location}, but there is one in {}",
             other.location
-        ))),
+        ))
+        .hint("Correct `location` or LATCH_LOCATION")),
         None => Ok(()),
     }
 }
@@ -132,10 +132,11 @@ fn pick(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Result<Rc<Cluster>, R
     match named[..] {
         [cluster] => Ok(cluster.clone()),
         [] => Err(absent(query, clusters)),
-        _ => Err(Reason::Refuse(format!(
-            "there is more than one {query}, in {}. Set `location` or LATCH_LOCATION",
+        _ => Err(Reason::refused(format!(
+            "there is more than one {query}, in {}",
             list(named.iter().map(|cluster| &cluster.location))
-        ))),
+        ))
+        .hint("Set `location` or LATCH_LOCATION")),
     }
 }
 
@@ -167,10 +168,11 @@ pub fn require_ready(cluster: &Cluster) -> Result<(), Reason> {
     match status.as_str() {
         "RUNNING" | "RECONCILING" | "DEGRADED" => Ok(()),
         "ERROR" => {
-            Err(Reason::Refuse(format!("{}. Repair or recreate it, then run again", state())))
+            Err(Reason::refused(format!("{}", state()))
+                .hint("Repair or recreate it, then run again"))
         }
-        "STOPPING" => Err(Reason::Deleting(format!("{}; it is being deleted", state()))),
-        "" => Err(Reason::Wait(format!("cluster {name} has no state yet"))),
-        _ => Err(Reason::Wait(format!("cluster {name} is {status}"))),
+        "STOPPING" => Err(Reason::new(Sort::Deleting, state()).detail("it is being deleted")),
+        "" => Err(Reason::not_yet(format!("cluster {name} has no state yet"))),
+        _ => Err(Reason::not_yet(format!("cluster {name} is {status}"))),
     }
 }

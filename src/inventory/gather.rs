@@ -147,7 +147,7 @@ async fn backends(reader: &Reader<'_>, search: &Search) -> error::Result<Rc<Back
 /// reading each NEG that only a backend service names.
 fn require_mostly_listed(groups: &[Rc<Group>], negs: &Negs) -> Result<(), Reason> {
     if groups.iter().filter(|group| negs.should_have(&group.link)).count() > READS_AT_ONCE {
-        return Err(Reason::Wait("backend services use NEGs that are not listed".to_owned()));
+        return Err(Reason::not_yet("backend services use NEGs that are not listed"));
     }
     Ok(())
 }

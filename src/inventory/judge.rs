@@ -212,7 +212,8 @@ impl<'a> Inventory<'a> {
                 return self.denial.clone().or(unlisted).map_or(Ok(()), |error| Err(error.into()));
             }
         };
-        Err(Reason::Refuse(format!("`cluster_uid` is {given}, but {but}. Correct or remove it")))
+        Err(Reason::refused(format!("`cluster_uid` is {given}, but {but}"))
+            .hint("Correct or remove it"))
     }
 }
 

@@ -97,7 +97,7 @@ impl Inventory<'_> {
             backend.is_some_and(|it| !it.is_mesh() && !matched.contains(&it.id))
         };
         let doubts = self.doubts(self.unproven().filter(is_other));
-        (!doubts.is_empty()).then(|| self.in_doubt(doubts))
+        doubts.into_iter().map(Reason::not_yet).reduce(Reason::and).map(|it| self.in_doubt(it))
     }
 
     /// The object that the search requires of Kubernetes, if that does not have it.
@@ -133,15 +133,15 @@ impl Inventory<'_> {
             None => format!("no backend service for {search}"),
         };
         if !doubts.is_empty() {
-            self.in_doubt(format!("{missing}; {doubts}"))
+            self.in_doubt(doubts.into_iter().fold(Reason::not_yet(missing), Reason::detail))
         } else if stands {
-            Reason::Wait(missing)
+            Reason::not_yet(missing)
         } else {
             Reason::absent(missing)
         }
     }
 
-    fn doubts<'s>(&self, findings: impl Iterator<Item = &'s Finding>) -> String {
+    fn doubts<'s>(&self, findings: impl Iterator<Item = &'s Finding>) -> Vec<String> {
         let doubt = |found: &Finding| match (&found.verdict, &found.owner) {
             (Verdict::Unproven(why), Owner::Ours) => {
                 Some(format!("{} is not proven to be the wanted one: {why}", found.subject()))
@@ -151,12 +151,12 @@ impl Inventory<'_> {
             }
             _ => None,
         };
-        join(findings.filter_map(doubt).collect::<BTreeSet<_>>().iter().take(MAX_NAMED), "; ")
+        BTreeSet::from_iter(findings.filter_map(doubt)).into_iter().take(MAX_NAMED).collect()
     }
 
     /// A proof that is denied will not come by waiting.
-    pub fn in_doubt(&self, reason: String) -> Reason {
-        self.denial.clone().map_or(Reason::Wait(reason), Reason::Api)
+    pub fn in_doubt(&self, reason: Reason) -> Reason {
+        self.denial.clone().map_or(reason, Reason::from)
     }
 
     /// The controller makes a backend service with no groups, links them, and only then deletes
@@ -177,7 +177,7 @@ impl Inventory<'_> {
         };
         let possible = self.ours().chain(self.unproven()).filter(|_| !self.search.is_by_name());
         match possible.filter_map(|found| found.candidate.backend.as_ref()).find(succeeds) {
-            Some(new) => Err(Reason::Wait(format!(
+            Some(new) => Err(Reason::not_yet(format!(
                 "backend service {new} is new for {}, and may be about to replace {old}",
                 self.search.service_and_port()
             ))),
@@ -196,12 +196,12 @@ impl Inventory<'_> {
             return Ok(());
         }
         let names = groups().map(|group| format!("{} ({})", group.link.name(), group.creator));
-        Err(Reason::Refuse(format!(
-            "{} is in more than one cluster: {}. Set {}",
+        Err(Reason::refused(format!(
+            "{} is in more than one cluster: {}",
             self.search.service_and_port(),
-            list(BTreeSet::from_iter(names)),
-            self.search.spelling.spell("cluster")
-        )))
+            list(BTreeSet::from_iter(names))
+        ))
+        .hint(format!("Set {}", self.search.spelling.spell("cluster"))))
     }
 
     fn require_one_port(&self, findings: &[&Finding]) -> Result<(), Reason> {
@@ -210,12 +210,12 @@ impl Inventory<'_> {
         if ports.len() <= 1 {
             return Ok(());
         }
-        Err(Reason::Refuse(format!(
-            "{} is load balanced on ports {}. Set {}",
+        Err(Reason::refused(format!(
+            "{} is load balanced on ports {}",
             self.search.service_and_port(),
-            list(ports),
-            self.search.spelling.spell("port")
-        )))
+            list(ports)
+        ))
+        .hint(format!("Set {}", self.search.spelling.spell("port"))))
     }
 
     fn as_match(&self, backend: &Rc<BackendService>, on_group: &OnGroup) -> Result<Match, Reason> {

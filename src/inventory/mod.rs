@@ -1,8 +1,8 @@
 //! One picture of a project, which grants, `negs`, `gone`, `if_missing` and `list` all ask.
 //!
-//! `gather` reads. The rest concludes, with no I/O: `candidates` finds what Compute has of a Service,
-//! `owners` says whose each candidate is, `judge` gives its verdict, `next_read` names the read that
-//! could tell more, and `matching` picks among the verdicts.
+//! `gather` reads. The rest concludes, with no I/O: `candidates` finds what Compute has of a
+//! Service, `owners` says whose each candidate is, `judge` gives its verdict, `next_read` names the
+//! read that could tell more, and `matching` picks among the verdicts.
 
 mod background;
 pub mod candidates;

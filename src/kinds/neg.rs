@@ -23,7 +23,7 @@ use crate::inventory::search::{Discovery, Search, Wanted};
 use crate::kinds::change::Diff;
 use crate::kinds::kind::{Kind, Output};
 use crate::kinds::section::{Keys, Target};
-use crate::reason::Reason;
+use crate::reason::{Reason, Sort};
 use crate::values::names::{Name, ObjectName, Port, is_location, is_zone, region_of};
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
@@ -118,8 +118,8 @@ impl Kind for NegSettings {
 
     async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
         match self.discover(reader).await {
-            Err(stop) if stop.is_not_yet() => {
-                Err(stop.explained(objects::explain(reader, &self.search(), false).await))
+            Err(reason) if reason.is_not_yet() => {
+                Err(reason.explained(objects::explain(reader, &self.search(), false).await))
             }
             result => result,
         }
@@ -178,18 +178,19 @@ impl NegSettings {
             && !self.zones.is_empty()
             && let Some(mistake) = self.zone_outside(&reader.cluster().await?.location)
         {
-            return Err(Reason::Refuse(mistake));
+            return Err(Reason::refused(mistake));
         }
         let find = async |search: Search| {
             let inventory = gather::inventory(reader, &search).await?;
-            self.pick(&inventory).map_err(|stop| {
-                stop.explained(near_misses::owners(&inventory))
+            self.pick(&inventory).map_err(|reason| {
+                reason
+                    .explained(near_misses::owners(&inventory))
                     .near(near_misses::instead(reader, &inventory))
             })
         };
         match find(self.search()).await {
             // Only the backend services tell whether the other ports are a mesh's.
-            Err(Reason::Refuse(_)) if self.port.is_none() => {
+            Err(reason) if matches!(reason.sort, Sort::Refused) && self.port.is_none() => {
                 find(Search { skips_backends: false, ..self.search() }).await
             }
             result => result,
@@ -215,19 +216,20 @@ impl NegSettings {
         };
         if wanted.is_empty() && self.wants_all_zones() {
             let reason = "the cluster lists no zones; name them in `zones`, in place of `all`";
-            return Err(Reason::Wait(reason.to_owned()));
+            return Err(Reason::not_yet(reason.to_owned()));
         }
         let present = state.distinct(Link::zone);
         let missing = &wanted - &present;
         if missing.is_empty() {
             return Ok(());
         }
-        Err(Reason::Wait(format!(
-            "NEG {} is in {}, but not yet in {}; a zone with no node may never get one",
+        Err(Reason::not_yet(format!(
+            "NEG {} is in {}, but not yet in {}",
             list(state.distinct(Link::name)),
             list(present),
             list(missing)
-        )))
+        ))
+        .hint("a zone with no node may never get one"))
     }
 }
 
@@ -296,8 +298,8 @@ mod tests {
                 let warned = if settings.warnings(&state, &[]).is_empty() { "" } else { ", warns" };
                 format!("{} x{}{warned}", list(state.distinct(Link::name)), state.negs.len())
             }
-            Err(Reason::Absent { .. }) => "absent".to_owned(),
-            Err(Reason::Wait(_)) => "wait".to_owned(),
+            Err(reason) if reason.is_absent() => "absent".to_owned(),
+            Err(reason) if matches!(reason.sort, Sort::NotYet) => "wait".to_owned(),
             Err(_) => "refuse".to_owned(),
         }
     }

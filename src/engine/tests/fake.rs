@@ -177,7 +177,7 @@ impl Kind for Switch {
         let listed_at = *look.shared("listing", list).await?;
         self.google.listings.borrow_mut().push(listed_at);
         if !(self.google.is_there)(listed_at) || listed_at.as_secs() < self.found_at {
-            return Err(Reason::absent("no switch".to_owned()));
+            return Err(Reason::absent("no switch"));
         }
         Ok(false)
     }
@@ -211,7 +211,7 @@ impl Kind for Switch {
     async fn verify(&self, look: &Reader<'_>, _: &mut bool) -> Result<(), Reason> {
         join_all((0..self.checks).map(|_| self.google.read(look))).await;
         if self.google.now().as_secs() < self.serves_at {
-            return Err(Reason::Wait("it does not serve".to_owned()));
+            return Err(Reason::not_yet("it does not serve"));
         }
         Ok(())
     }

@@ -151,7 +151,7 @@ impl<T: DeserializeOwned> Page for List<T> {
 impl ControlPlane {
     /// The usual advice names SSL_CERT_FILE, which counts only for the DNS endpoint.
     fn advise_on_certificate(&self, error: ApiError) -> ApiError {
-        if !error.reason.contains("does not verify") {
+        if error.class != Class::Untrusted {
             return error;
         }
         let suspect = match self.route {

@@ -304,7 +304,7 @@ fn build(builder: ClientBuilder) -> Result<Client> {
 fn transport(action: &str, error: SendError) -> ApiError {
     match error {
         SendError::Malformed(cause) => ApiError::new(Class::Fatal, action, cause),
-        SendError::Untrusted(cause) => ApiError::new(Class::Fatal, action, cause).advise(
+        SendError::Untrusted(cause) => ApiError::new(Class::Untrusted, action, cause).advise(
             "No token was sent. Behind a proxy that inspects TLS, name its CA in SSL_CERT_FILE or \
              exempt the host in NO_PROXY",
         ),

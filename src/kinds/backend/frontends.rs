@@ -168,7 +168,7 @@ impl Frontends {
                 Some((map, _)) => format!("no forwarding rule leads to URL map {}", map.name()),
                 None => "no URL map of its project names it".to_owned(),
             };
-            return Err(Reason::Wait(format!("{backend} has no address yet: {cause}")));
+            return Err(Reason::not_yet(format!("{backend} has no address yet: {cause}")));
         }
         front.addresses.extend(rules.iter().map(|rule| rule.address().to_owned()));
         for path in self.paths(backend).iter().filter(|path| !path.rules.is_empty()) {

@@ -83,7 +83,7 @@ impl Kind for BackendSettings {
     async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
         match policy::in_step(reader, self.iap.as_ref(), self.find(reader)).await {
             Ok(state) => Ok(state),
-            Err(stop) => Err(self.explain(reader, stop).await),
+            Err(reason) => Err(self.explain(reader, reason).await),
         }
     }
 
@@ -117,12 +117,17 @@ impl Kind for BackendSettings {
         for Found { matched, backend, stored } in &state.found {
             let Some(Stored { policy, edited: Some(edited), .. }) = stored else { continue };
             if matched.serves.len() > 1 && !self.allow_shared {
-                refusal = Some(Reason::Refuse(format!(
-                    "backend service {backend} is shared by {}, and an IAP change would apply to \
-                     all. If that is meant, set {}",
-                    list(&matched.serves),
-                    self.spelling.spell("allow_shared: true")
-                )));
+                refusal = Some(
+                    Reason::refused(format!(
+                        "backend service {backend} is shared by {}, and an IAP change would apply \
+                         to all",
+                        list(&matched.serves)
+                    ))
+                    .hint(format!(
+                        "If that is meant, set {}",
+                        self.spelling.spell("allow_shared: true")
+                    )),
+                );
                 continue;
             }
             policy.require_etag(backend)?;
@@ -160,7 +165,7 @@ impl Kind for BackendSettings {
         state.doubt.clone().map_or(Ok(()), Err)?;
         match serving::require_serving(self, reader, state).await {
             Ok(()) => Ok(()),
-            Err(stop) => Err(self.explain(reader, stop).await),
+            Err(reason) => Err(self.explain(reader, reason).await),
         }
     }
 
@@ -232,10 +237,10 @@ impl BackendSettings {
     async fn matches(&self, reader: &Reader<'_>) -> Result<(Vec<Match>, Option<Reason>), Reason> {
         let search = self.search();
         let inventory = gather::inventory(reader, &search).await?;
-        let with_owners = |stop: Reason| stop.explained(near_misses::owners(&inventory));
+        let with_owners = |reason: Reason| reason.explained(near_misses::owners(&inventory));
         let matches = inventory.backend_services(self.takes_a_mesh());
         let matches = matches
-            .map_err(|stop| with_owners(stop).near(near_misses::instead(reader, &inventory)))?;
+            .map_err(|reason| with_owners(reason).near(near_misses::instead(reader, &inventory)))?;
         self.require_count(&matches)?;
         let doubt = inventory.other_backend_services().map(with_owners);
         Ok((matches, doubt.filter(|_| search.wanted == Wanted::AllBackendServices)))
@@ -249,26 +254,25 @@ impl BackendSettings {
                 Some(_) => "`name`, `region`, `ingress` or `gateway`",
                 None => "`region`",
             };
-            return Err(Reason::Refuse(format!(
-                "{count} backend services match {search}: {names}. Narrow it with {keys}, or \
-                 set {}",
-                self.spelling.spell("match: all")
-            )));
+            return Err(Reason::refused(format!(
+                "{count} backend services match {search}: {names}"
+            ))
+            .hint(format!("Narrow it with {keys}, or set {}", self.spelling.spell("match: all"))));
         }
         if count < min {
-            return Err(Reason::Wait(format!(
+            return Err(Reason::not_yet(format!(
                 "{count} of {min} backend services for {search}: {names}"
             )));
         }
         Ok(())
     }
 
-    async fn explain(&self, reader: &Reader<'_>, stop: Reason) -> Reason {
+    async fn explain(&self, reader: &Reader<'_>, reason: Reason) -> Reason {
         // For a target that is cleaning up, absence is no mistake.
-        if reader.skips_missing || !stop.is_not_yet() {
-            return stop;
+        if reader.skips_missing || !reason.is_not_yet() {
+            return reason;
         }
-        stop.explained(objects::explain(reader, &self.search(), self.wants_iap()).await)
+        reason.explained(objects::explain(reader, &self.search(), self.wants_iap()).await)
     }
 }
 

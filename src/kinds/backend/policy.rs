@@ -53,7 +53,8 @@ pub async fn in_step(
     let _looking = granting.looking.read().await;
     let found = find.await;
     let (unplaced, wants) = (reader.memory.of::<Unplaced>(), iap.demand().wants);
-    if found.as_ref().is_err_and(Reason::may_pass) {
+    if found.as_ref().is_err_and(|it| it.is_not_yet() || it.class().is_some_and(Class::is_passing))
+    {
         if unplaced.0.replace(wants.iter().cloned().collect()).is_empty() {
             granting.unplaced.borrow_mut().push(unplaced);
         }
@@ -137,5 +138,5 @@ pub async fn require_shut_out(reader: &Reader<'_>, iap: &Iap, state: &State) -> 
     };
     let reason = format!("still admitted: {}{more}", join(left.iter().take(MAX_NAMED), ". "));
     // Another target may turn out to grant that member here.
-    Err(if is_early { Reason::Wait(reason) } else { Reason::Unmet(reason) })
+    Err(if is_early { Reason::not_yet(reason) } else { Reason::unmet(reason) })
 }

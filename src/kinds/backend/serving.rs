@@ -28,10 +28,10 @@ pub async fn require_serving(
 ) -> Result<(), Reason> {
     let backends: Vec<_> = state.backends().cloned().collect();
     let iap = match state.iap_is_off() {
-        Some(off) if target.waits_for(Wait::Iap) => Err(Reason::Wait(format!(
-            "{off}. gke-latch never turns IAP on: use a BackendConfig (Ingress) or a \
-             GCPBackendPolicy (Gateway)"
-        ))),
+        Some(off) if target.waits_for(Wait::Iap) => Err(Reason::not_yet(format!("{off}")).hint(
+            "gke-latch never turns IAP on: use a BackendConfig (Ingress) or a GCPBackendPolicy \
+             (Gateway)",
+        )),
         _ => Ok(()),
     };
     let State { found, serving: Serving { health, front, answer }, .. } = state;
@@ -82,12 +82,12 @@ async fn require_front(
         if frontends.certificates.is_some() {
             verdict = match verdict {
                 Ok(()) => match certificates::require_serving(reader, frontends, backend).await {
-                    Err(Reason::Wait(reason)) if backends.len() > 1 => {
-                        Err(Reason::Wait(format!("for {backend}, {reason}")))
+                    Err(reason) if reason.is_not_yet() && backends.len() > 1 => {
+                        Err(Reason { cause: format!("for {backend}, {}", reason.cause), ..reason })
                     }
                     result => result.map(|warnings| front.warnings.extend(warnings)),
                 },
-                Err(stop) => Err(may_take_long(stop)),
+                Err(reason) => Err(may_take_long(reason)),
             };
         }
         verdicts.push(verdict);
@@ -135,7 +135,9 @@ async fn require_routed(reader: &Reader<'_>, url: &AppUrl, found: &[Found]) -> R
     }
     let (others, ours) =
         (list(leads_to.iter().map(|it| it.name())), list(found.iter().map(|it| &it.backend)));
-    Err(Reason::Wait(format!("{host}{path} leads to backend service {others}, and not to {ours}")))
+    Err(Reason::not_yet(format!(
+        "{host}{path} leads to backend service {others}, and not to {ours}"
+    )))
 }
 
 /// Of the named cluster's groups alone.
@@ -170,11 +172,11 @@ async fn require_healthy(
     health: Health,
 ) -> Result<(), Reason> {
     match health {
-        Health { endpoints: 0, .. } => Err(Reason::Wait(format!(
+        Health { endpoints: 0, .. } => Err(Reason::not_yet(format!(
             "{backend} has no endpoint yet: no Pod is behind it, or its health checks have not \
              begun"
         ))),
-        Health { healthy: 0, .. } => Err(Reason::Wait(format!(
+        Health { healthy: 0, .. } => Err(Reason::not_yet(format!(
             "{health} endpoints of {backend} are healthy: its health check must get a 200 from a \
              Pod"
         ))

@@ -41,7 +41,7 @@ pub async fn require_admitted(
         }
         _ => "",
     };
-    Err(Reason::Wait(format!("{url} answers {answer} to {account}{why}")))
+    Err(Reason::not_yet(format!("{url} answers {answer} to {account}{why}")))
 }
 
 /// The rules: the JWT is for this one URL and ten minutes, and it goes only over verified TLS, or

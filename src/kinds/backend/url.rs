@@ -166,7 +166,7 @@ impl AppUrl {
         if error.action != ACTION {
             return error.into();
         }
-        let silence = Reason::Wait(format!("{self} does not answer: {}", error.reason));
+        let silence = Reason::not_yet(format!("{self} does not answer: {}", error.reason));
         // Until its certificate is ready, a load balancer cuts the handshake.
         if self.url.scheme() == "https" { may_take_long(silence) } else { silence }
     }
@@ -185,7 +185,7 @@ fn judge(url: &AppUrl, answer: &Answer, by_iap: bool) -> Result<(), Reason> {
         _ if by_iap => ", which is not IAP's challenge",
         _ => "",
     };
-    Err(Reason::Wait(format!("{url} answers {answer}{flaw}")))
+    Err(Reason::not_yet(format!("{url} answers {answer}{flaw}")))
 }
 
 #[cfg(test)]

@@ -20,12 +20,12 @@ pub fn require_others_kept(write: &Write, after: &Cluster, asks: &Demand) -> Res
     if lost.is_empty() {
         return Ok(());
     }
-    Err(Reason::Refuse(format!(
-        "cluster {} changed along with this update, in what it did not send: {}. If nobody else \
-         made that change, set it back",
+    Err(Reason::refused(format!(
+        "cluster {} changed along with this update, in what it did not send: {}",
         after.name,
         join(lost, ", ")
-    )))
+    ))
+    .hint("If nobody else made that change, set it back"))
 }
 
 /// Only a move towards a default counts. Any other is some other job's.

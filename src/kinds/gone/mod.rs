@@ -74,8 +74,8 @@ impl Kind for Gone {
             left = confirm(reader, &earlier).await?;
         }
         if !left.0.is_empty() {
-            let stop = still_there(&left, &inventory, &earlier);
-            return Err(stop.explained(objects::still_exists(reader, &inventory).await));
+            let reason = still_there(&left, &inventory, &earlier);
+            return Err(reason.explained(objects::still_exists(reader, &inventory).await));
         }
         if matches!(inventory.evidence.home, Home::Deleted(None)) {
             return Err(never_seen(reader, earlier.absence.take()));
@@ -131,8 +131,8 @@ impl Gone {
             Ok(namesake) => {
                 Reason::absent(format!("a namesake has replaced cluster {}", namesake.name))
             }
-            Err(absent @ Reason::Absent { .. }) => absent,
-            Err(stop) => return Err(stop),
+            Err(absent) if absent.is_absent() => absent,
+            Err(reason) => return Err(reason),
         };
         earlier.absence.replace(Some(absence));
         Ok(Home::Deleted(seen))
@@ -203,11 +203,10 @@ async fn is_there(reader: &Reader<'_>, link: &Link, leftover: &Leftover) -> erro
 fn never_seen(reader: &Reader<'_>, absence: Option<Reason>) -> Reason {
     match absence {
         Some(absent) if reader.skips_missing => absent,
-        absence => Reason::Refuse(format!(
-            "{}. Correct the cluster's name or location, or set `if_missing: skip` \
+        absence => Reason::refused(format!("{}", join(absence, ""))).hint(
+            "Correct the cluster's name or location, or set `if_missing: skip` \
              (LATCH_IF_MISSING=skip) if it may have been deleted already",
-            join(absence, "")
-        )),
+        ),
     }
 }
 
@@ -215,12 +214,13 @@ fn still_there(left: &Leftovers, inventory: &Inventory, earlier: &Earlier) -> Re
     let names = left.describe();
     let cause = match &inventory.evidence.home {
         Home::Deleted(_) => {
-            return Reason::Refuse(format!(
-                "{}. Nothing cleans up after a deleted cluster, and these are left: {names}. Check \
-                 that they were its own, then delete them in that order, after any forwarding rule \
-                 and proxy that leads to them",
-                join(earlier.absence.borrow().iter(), "")
-            ));
+            return Reason::refused(format!("{}", join(earlier.absence.borrow().iter(), ""))).hint(
+                format!(
+                    "Nothing cleans up after a deleted cluster, and these are left: {names}. \
+                     Check that they were its own, then delete them in that order, after any \
+                     forwarding rule and proxy that leads to them"
+                ),
+            );
         }
         Home::Present(cluster) if cluster.status == "STOPPING" => {
             format!("cluster {} is STOPPING", cluster.name)
@@ -232,5 +232,7 @@ fn still_there(left: &Leftovers, inventory: &Inventory, earlier: &Earlier) -> Re
         let key = inventory.search.spelling.spell("cluster_uid");
         format!("the Kubernetes API, or {key}, would tell whose a NEG is")
     });
-    inventory.in_doubt(format!("still there: {names}; {cause}")).explained(advice)
+    inventory
+        .in_doubt(Reason::not_yet(format!("still there: {names}")).detail(cause))
+        .explained(advice)
 }

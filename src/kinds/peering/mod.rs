@@ -162,7 +162,7 @@ impl Kind for PeeringSettings {
         if let Some(cluster) = state.cluster_without_peering() {
             let message = self.no_peering(cluster);
             if self.required {
-                return Err(Reason::Refuse(message));
+                return Err(Reason::refused(message));
             }
             return Ok(Decision::NotApplicable(message));
         }
@@ -173,7 +173,7 @@ impl Kind for PeeringSettings {
         }
         if status != "ACTIVE" {
             let reason = format!("peering {name} is not ACTIVE: {status} {state_details}");
-            return Err(Reason::Wait(reason.trim_end().to_owned()));
+            return Err(Reason::not_yet(reason.trim_end().to_owned()));
         }
         if !self.is_as_asked(peering) {
             let switch = |flag| {
@@ -187,7 +187,7 @@ impl Kind for PeeringSettings {
             return Ok(Decision::Change(vec![Change { diff, write }]));
         }
         match peering.awaiting_consensus() {
-            Some(status) => Err(Reason::Wait(format!(
+            Some(status) => Err(Reason::not_yet(format!(
                 "peering {name} needs both sides to make the same update, and is {status}"
             ))),
             None => Ok(Decision::Done),
@@ -223,18 +223,18 @@ impl PeeringSettings {
     fn network_of(&self, cluster: &Cluster) -> Result<NetworkPath, Reason> {
         let link = cluster.network();
         let Some(name) = link.get("networks") else {
-            return Err(Reason::Wait(format!("cluster {} shows no network", cluster.name)));
+            return Err(Reason::not_yet(format!("cluster {} shows no network", cluster.name)));
         };
         let path = NetworkPath { project: link.project().to_owned(), name: name.to_owned() };
         let Some(given) = &self.network else { return Ok(path) };
         // A project's number cannot be compared with the id that the cluster shows.
         let is_other = |project: &str| project != path.project && project.parse::<u64>().is_err();
         if *given.name != path.name || given.project.as_deref().is_some_and(is_other) {
-            return Err(Reason::Refuse(format!(
-                "cluster {} is in network {path}, not the one given. Remove `network`, or add the \
-                 peering's `name`",
+            return Err(Reason::refused(format!(
+                "cluster {} is in network {path}, not the one given",
                 cluster.name
-            )));
+            ))
+            .hint("Remove `network`, or add the peering's `name`"));
         }
         Ok(path)
     }
@@ -246,19 +246,18 @@ impl PeeringSettings {
         let Some(flag) = Flag::ALL.into_iter().find(has_moved) else { return Ok(()) };
         let (key, was) = (key(flag), before.flag(flag));
         let remedy = self.spelling.spell(&format!("{key}: {was}"));
-        Err(Reason::Refuse(format!(
-            "{key} of peering {} changed from {was} along with this update, which did not send it. \
-             If nobody else changed it, set {remedy} and run again",
+        Err(Reason::refused(format!(
+            "{key} of peering {} changed from {was} along with this update, which did not send it",
             after.name
-        )))
+        ))
+        .hint(format!("If nobody else changed it, set {remedy} and run again")))
     }
 
     fn no_single_match(&self, State { path, owner, network, matches }: &State) -> Reason {
         if matches.len() > 1 {
             let names = list(matches);
-            return Reason::Refuse(format!(
-                "several peerings of {path} match: {names}. Give one's whole name"
-            ));
+            return Reason::refused(format!("several peerings of {path} match: {names}"))
+                .hint("Give one's whole name");
         }
         let Some(network) = network else {
             let is_bare = self.network.as_ref().is_some_and(|given| given.project.is_none());

@@ -15,8 +15,8 @@ const PATIENCE: &str =
     "a certificate can take an hour, so raise the deadline with `timeout` or LATCH_TIMEOUT";
 
 /// Adds to a "not yet" how long a certificate can take.
-pub fn may_take_long(stop: Reason) -> Reason {
-    if stop.to_string().contains(PATIENCE) { stop } else { stop.explained([PATIENCE.to_owned()]) }
+pub fn may_take_long(reason: Reason) -> Reason {
+    reason.explained([PATIENCE.to_owned()])
 }
 
 /// What one HTTPS proxy can present.
@@ -67,7 +67,7 @@ impl Offer<'_> {
         has_iap: bool,
         now: Timestamp,
     ) -> Result<Vec<String>, Reason> {
-        let (mut warnings, mut stops) = (Vec::new(), BTreeMap::new());
+        let (mut warnings, mut reasons) = (Vec::new(), BTreeMap::new());
         for host in hosts {
             match self.serving(host, has_iap, now) {
                 Ok(found) if found.stage == Stage::RenewalFailed => {
@@ -75,14 +75,14 @@ impl Offer<'_> {
                 }
                 Ok(_) => {}
                 // Several hosts may wait for one certificate.
-                Err(stop) => drop(stops.insert(stop.to_string(), stop)),
+                Err(reason) => drop(reasons.insert(reason.to_string(), reason)),
             }
         }
         let is_coming = |it: &Certificate| {
             it.stage == Stage::Pending && hosts.iter().any(|host| it.covers(host))
         };
-        match every(stops.into_values().map(Err)) {
-            Err(stop) if self.certificates.values().any(is_coming) => Err(may_take_long(stop)),
+        match every(reasons.into_values().map(Err)) {
+            Err(reason) if self.certificates.values().any(is_coming) => Err(may_take_long(reason)),
             result => result.map(|()| warnings),
         }
     }
@@ -90,10 +90,10 @@ impl Offer<'_> {
     fn serving(&self, host: &str, has_iap: bool, now: Timestamp) -> Result<&Certificate, Reason> {
         let (holder, entry) = (&self.holder, self.entry_for(host));
         if entry.is_some_and(|entry| entry.hostname.is_none()) && has_iap {
-            return Err(Reason::Refuse(format!(
-                "only the primary entry of {holder} takes {host}, and IAP refuses those \
-                 requests. Add an entry with that hostname"
-            )));
+            return Err(Reason::refused(format!(
+                "only the primary entry of {holder} takes {host}, and IAP refuses those requests"
+            ))
+            .hint("Add an entry with that hostname"));
         }
         let is_offered = |link: &Link| {
             self.map.is_none() || entry.is_some_and(|it| it.certificates.contains(link))
@@ -115,18 +115,19 @@ impl Offer<'_> {
         };
         match (covering.iter().find(serves), entry.filter(|entry| entry.state != "ACTIVE")) {
             (Some(found), None) => Ok(found),
-            (Some(_), Some(entry)) => Err(Reason::Wait(format!(
+            (Some(_), Some(entry)) => Err(Reason::not_yet(format!(
                 "the certificate map's entry for {host} is {}",
                 entry.state
             ))),
-            _ if covering.is_empty() => Err(Reason::Wait(format!(
+            _ if covering.is_empty() => Err(Reason::not_yet(format!(
                 "{holder} has no certificate for {host} yet: none has that name"
             ))),
             _ if covering.iter().all(|it| it.stage == Stage::Dead) => {
                 let states = join(covering.iter().map(describe), "; ");
-                Err(Reason::Refuse(format!("{states}. Mend the cause, then make a new one")))
+                Err(Reason::refused(format!("{states}"))
+                    .hint("Mend the cause, then make a new one"))
             }
-            _ => Err(Reason::Wait(join(covering.iter().map(describe), "; "))),
+            _ => Err(Reason::not_yet(join(covering.iter().map(describe), "; "))),
         }
     }
 }
@@ -166,7 +167,7 @@ mod tests {
         match offer.require_serving(&hosts, true, Timestamp::UNIX_EPOCH) {
             Ok(warnings) if warnings.is_empty() => "done",
             Ok(_) => "warn",
-            Err(Reason::Wait(_)) => "wait",
+            Err(reason) if matches!(reason.sort, crate::reason::Sort::NotYet) => "wait",
             Err(_) => "fail",
         }
     }

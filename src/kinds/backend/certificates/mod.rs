@@ -27,7 +27,9 @@ pub async fn require_serving(
     let mut secure = frontends.paths(backend);
     secure.retain(|path| path.proxy.is_https());
     if secure.is_empty() {
-        return Err(may_take_long(Reason::Wait(format!("{backend} has no HTTPS front end yet"))));
+        return Err(may_take_long(Reason::not_yet(format!(
+            "{backend} has no HTTPS front end yet"
+        ))));
     }
     let reader = &reader.of_round();
     let verdicts =
@@ -44,7 +46,7 @@ async fn of_proxy(
 ) -> Result<Vec<String>, Reason> {
     let (name, map) = (proxy.self_link.name(), &proxy.certificate_map);
     if rules.is_empty() {
-        return Err(may_take_long(Reason::Wait(format!(
+        return Err(may_take_long(Reason::not_yet(format!(
             "no forwarding rule leads to HTTPS proxy {name} yet, for {}",
             list(routing.hosts(&backend.self_link))
         ))));
@@ -96,5 +98,5 @@ async fn of_proxy(
 }
 
 fn not_there(noun: &str, link: &Link) -> Reason {
-    Reason::Wait(format!("{noun} {} is not there yet", link.name()))
+    Reason::not_yet(format!("{noun} {} is not there yet", link.name()))
 }

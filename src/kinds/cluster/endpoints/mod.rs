@@ -98,12 +98,12 @@ impl Kind for ControlPlaneSettings {
         };
         if let Some(on) = self.dns_access.filter(|on| *on != cluster.dns_endpoint_is_open()) {
             if !on && routes(cluster).iter().all(|(route, _)| *route == Route::Dns) {
-                return Err(Reason::Refuse(format!(
+                return Err(Reason::refused(format!(
                     "{DNS_ACCESS} stays on: the DNS endpoint is the last way into cluster {}, \
-                     whose IP endpoints are off. Turn those on first, with gcloud's \
-                     --enable-ip-access",
+                     whose IP endpoints are off",
                     cluster.name
-                )));
+                ))
+                .hint("Turn those on first, with gcloud's --enable-ip-access"));
             }
             change(DNS_ACCESS, "DNS endpoint", on, ClusterUpdate::DnsAccess(on));
         }
@@ -148,7 +148,7 @@ impl Kind for ControlPlaneSettings {
             }
             Reach::Failed(failures) => {
                 let own = reader.cloud.own_address.get();
-                Err(Reason::Wait(self.no_answer(&state.cluster, failures, own)))
+                Err(Reason::not_yet(self.no_answer(&state.cluster, failures, own)))
             }
         }
     }

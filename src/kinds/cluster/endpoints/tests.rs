@@ -42,10 +42,14 @@ pub fn assert_decides(decision: Result<Decision, Reason>, expected: &str) {
         Ok(Decision::DoneIfStillAbsent) => "done if still absent".to_owned(),
         Ok(Decision::NotApplicable(reason)) => format!("not applicable: {reason}"),
         Ok(Decision::Change(changes)) => join(changes.iter().map(|it| it.diff.summary()), "; "),
-        Err(stop @ Reason::Refuse(_)) => format!("refused: {stop}"),
-        Err(stop @ Reason::Absent { .. }) => format!("absent: {stop}"),
-        Err(stop @ Reason::Wait(_)) => format!("wait: {stop}"),
-        Err(stop) => format!("error: {stop}"),
+        Err(reason) if matches!(reason.sort, crate::reason::Sort::Refused) => {
+            format!("refused: {reason}")
+        }
+        Err(reason) if reason.is_absent() => format!("absent: {reason}"),
+        Err(reason) if matches!(reason.sort, crate::reason::Sort::NotYet) => {
+            format!("wait: {reason}")
+        }
+        Err(reason) => format!("error: {reason}"),
     };
     let holds = match expected.split_once(" ... ") {
         Some((start, words)) => verdict.starts_with(start) && verdict.contains(words),

@@ -96,16 +96,16 @@ impl Kind for AuthorizedNetworksSettings {
         if !cluster.has_ip_access() && (!self.add.is_empty() || sets_more) {
             // An open DNS endpoint takes any address. A closed one leaves it no way in.
             if !self.add.is_empty() && !cluster.dns_endpoint_is_open() {
-                return Err(Reason::Wait(no_ip_access(cluster)));
+                return Err(Reason::not_yet(no_ip_access(cluster)));
             }
             return Ok(Decision::NotApplicable(no_ip_access(cluster)));
         }
         let adds_self = self.additions().any(|entry| entry.cidr == Address::Own);
         if let Some(own) = state.own.filter(|_| adds_self && cluster.public_endpoint().is_none()) {
-            return Err(Reason::Refuse(self.no_public_endpoint(cluster, own)));
+            return Err(Reason::refused(self.no_public_endpoint(cluster, own)));
         }
         if self.needs_the_list() && !self.enabled.unwrap_or(stored.enabled) {
-            return Err(Reason::Refuse(self.list_is_off(cluster)));
+            return Err(Reason::refused(self.list_is_off(cluster)));
         }
         let edited = self.edit(state, googles_time(cluster)?);
         if edited == *stored {
@@ -115,11 +115,11 @@ impl Kind for AuthorizedNetworksSettings {
         let (count, max) =
             (edited.cidr_blocks.len(), if cluster.is_public_only() { 50 } else { 100 });
         if count > max && count > stored.cidr_blocks.len() {
-            return Err(Reason::Refuse(format!(
-                "cluster {} would have {count} authorized networks, and GKE allows {max}. Remove \
-                 or merge some",
+            return Err(Reason::refused(format!(
+                "cluster {} would have {count} authorized networks, and GKE allows {max}",
                 cluster.name
-            )));
+            ))
+            .hint("Remove or merge some"));
         }
         let diff = self.diff(cluster, &edited);
         let update = ClusterUpdate::AuthorizedNetworks(edited);

@@ -24,15 +24,16 @@ impl AuthorizedNetworksSettings {
         for removed in self.removals(state) {
             if !edited.enabled {
                 let cause = self.list_is_off(&state.cluster);
-                return Err(Reason::Unmet(format!("{removed} is still admitted: {cause}")));
+                return Err(Reason::unmet(format!("{removed} is still admitted: {cause}")));
             }
             let covers = |block: &&CidrBlock| block.range().is_some_and(|it| it.contains(&removed));
             let mut wider = edited.cidr_blocks.iter().filter(covers);
             if let Some(block) = wider.find(|block| !state.names(&added, block)) {
-                return Err(Reason::Unmet(format!(
-                    "{removed} is still admitted, by {block}. Remove that range too or, if it is \
-                     meant to stay, name it in this target's `add`"
-                )));
+                return Err(Reason::unmet(format!("{removed} is still admitted, by {block}"))
+                    .hint(
+                        "Remove that range too or, if it is meant to stay, name it in this \
+                         target's `add`",
+                    ));
             }
         }
         Ok(())
@@ -59,10 +60,12 @@ impl AuthorizedNetworksSettings {
         if earlier.is_empty() {
             return Ok(());
         }
-        Err(Reason::Refuse(format!(
-            "this runner's address, {own}, is not among the authorized networks. It may have \
-             changed since it was admitted, and these are still there: {}. Release the address in \
-             the opening step's output `self` or, if they are other jobs', set {}",
+        Err(Reason::refused(format!(
+            "this runner's address, {own}, is not among the authorized networks"
+        ))
+        .hint(format!(
+            "It may have changed since it was admitted, and these are still there: {}. Release \
+             the address in the opening step's output `self` or, if they are other jobs', set {}",
             list(earlier),
             self.spelling.spell("if_missing: skip")
         )))

@@ -115,11 +115,12 @@ impl Kind for NodeTagsSettings {
         }
         let lagging = managed.iter().find(|pool| pool.tags().iter().any(|tag| self.removes(tag)));
         match lagging {
-            Some(pool) if changes.is_empty() => Err(Reason::Wait(format!(
+            Some(pool) if changes.is_empty() => Err(Reason::not_yet(format!(
                 "auto-provisioned node pool {} has a tag to remove that the auto-config does not \
-                 give; if it was set on the pool itself, remove it there",
+                 give",
                 pool.name
-            ))),
+            ))
+            .hint("if it was set on the pool itself, remove it there")),
             _ => Ok(Decision::of_changes(changes, !self.remove.is_empty())),
         }
     }
@@ -186,21 +187,20 @@ impl NodeTagsSettings {
         for pool @ NodePool { name, status, .. } in &state.pools {
             let is_managed = state.cluster.manages(pool);
             if is_managed && self.pools.is_some() && !self.is_read_only() {
-                return Err(Reason::Refuse(format!(
+                return Err(Reason::refused(format!(
                     "node pool {name} is made by GKE, and takes its tags from the cluster's \
-                     auto-config. Remove `pools` to tag all pools"
-                )));
+                     auto-config"
+                ))
+                .hint("Remove `pools` to tag all pools"));
             }
             match status.as_str() {
                 _ if is_managed => {}
                 "RUNNING" | "RUNNING_WITH_ERROR" | "RECONCILING" => {}
                 "ERROR" | "STOPPING" => {
-                    return Err(Reason::Refuse(format!(
-                        "node pool {name} is in state {status}. Repair it, or leave it out of \
-                         `pools`"
-                    )));
+                    return Err(Reason::refused(format!("node pool {name} is in state {status}"))
+                        .hint("Repair it, or leave it out of `pools`"));
                 }
-                _ => ready = Err(Reason::Wait(format!("node pool {name} is {status}"))),
+                _ => ready = Err(Reason::not_yet(format!("node pool {name} is {status}"))),
             }
         }
         self.require_present(state).and(ready)
@@ -234,10 +234,11 @@ impl NodeTagsSettings {
             pool.map_or("the auto-config".into(), |pool| format!("node pool {}", pool.name));
         let resource = format!("tags of {holder} of cluster {}", cluster.name);
         if tags.len() > MAX_TAGS.max(before.len()) {
-            return Err(Reason::Refuse(format!(
-                "there would be {} {resource}, and a node has room for {MAX_TAGS}. Remove some",
+            return Err(Reason::refused(format!(
+                "there would be {} {resource}, and a node has room for {MAX_TAGS}",
                 tags.len()
-            )));
+            ))
+            .hint("Remove some"));
         }
         let diff = Diff { resource, before, after: tags.clone(), ..Diff::default() };
         let cluster = cluster.clone();

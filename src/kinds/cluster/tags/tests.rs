@@ -28,9 +28,9 @@ fn decide(keys: &str, pools: &[Value], skips_missing: bool) -> String {
         Ok(Decision::Change(changes)) => join(changes.iter().map(describe), " "),
         Ok(Decision::Done) => "done".to_owned(),
         Ok(Decision::DoneIfStillAbsent) => "done if still absent".to_owned(),
-        Err(Reason::Wait(_)) => "wait".to_owned(),
-        Err(Reason::Absent { .. }) => "absent".to_owned(),
-        Err(Reason::Refuse(_)) => "refuse".to_owned(),
+        Err(reason) if matches!(reason.sort, crate::reason::Sort::NotYet) => "wait".to_owned(),
+        Err(reason) if reason.is_absent() => "absent".to_owned(),
+        Err(reason) if matches!(reason.sort, crate::reason::Sort::Refused) => "refuse".to_owned(),
         _ => "something else".to_owned(),
     }
 }
