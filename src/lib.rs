@@ -8,7 +8,7 @@
 // Arguments, commands, the Action, and what each prints or writes.
 mod cli;
 
-// The loop, the record of writes and the retry table.
+// Targets select resources, workers change them, and the last check confirms the result.
 mod engine;
 
 // The file, variables and flags → checked targets.
@@ -23,10 +23,13 @@ mod explain;
 // One picture of a project: the reads, then owners and matches.
 mod inventory;
 
+// The schedule of pauses, and the reads that the targets of a round share.
+mod round;
+
 // Why a target cannot go on, yet or at all.
 mod reason;
 
-// Typed calls, credentials, shared reads, one retry and one pace.
+// Typed calls, credentials, and the request budget.
 mod google;
 
 // The YAML tree and its typed reader.

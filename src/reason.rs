@@ -27,6 +27,8 @@ pub enum Sort {
     Absent { may_be_a_typo: bool },
     /// The cluster is being deleted. The target fails, unless it has `if_missing: skip`.
     Deleting,
+    /// What the target asks for means nothing on this cluster.
+    NotApplicable,
     /// It is not as asked, and no run can change that. `plan` reports this as drift.
     Unmet,
     /// It cannot be done, or cannot be done safely.
@@ -46,10 +48,8 @@ impl Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.cause)?;
         self.details.iter().try_for_each(|detail| write!(f, "; {detail}"))?;
-        self.hints.iter().try_for_each(|hint| {
-            let is_a_sentence = hint.starts_with(char::is_uppercase);
-            write!(f, "{} {hint}", if is_a_sentence { '.' } else { ';' })
-        })
+        let separator = if self.is_not_yet() { ';' } else { '.' };
+        self.hints.iter().try_for_each(|hint| write!(f, "{separator} {hint}"))
     }
 }
 
@@ -156,10 +156,16 @@ pub fn both<A, B>(
 
 /// Joins checks. As in `both`, the gravest reason wins, but every reason to wait is kept.
 pub fn every(checks: impl IntoIterator<Item = Result<(), Reason>>) -> Result<(), Reason> {
-    checks.into_iter().fold(Ok(()), |so_far, check| match (so_far, check) {
-        (Err(first), Err(next)) if first.is_not_yet() && next.is_not_yet() => Err(first.and(next)),
-        (so_far, check) => both(so_far, check).map(drop),
-    })
+    let mut so_far: Result<(), Reason> = Ok(());
+    for check in checks {
+        so_far = match (so_far, check) {
+            (Err(first), Err(next)) if first.is_not_yet() && next.is_not_yet() => {
+                Err(first.and(next))
+            }
+            (so_far, check) => both(so_far, check).map(drop),
+        };
+    }
+    so_far
 }
 
 #[cfg(test)]

@@ -21,7 +21,8 @@ use self::report::log;
 use crate::config;
 use crate::config::controls::Command;
 use crate::engine::outcome::Status;
-use crate::host::{Host, Process};
+use crate::host::Host;
+use crate::host::process::Process;
 use crate::yaml::node::ConfigError;
 
 /// Runs the `gke-latch` command as this process.

@@ -27,7 +27,7 @@ pub fn permissions(given: &Invocation) -> Result<Status, Failure> {
     }
     for target in &config.targets {
         let place = target.scope.offline_place();
-        target.checked.kind.permissions(&place, &mut needs);
+        target.kind.permissions(&place, &mut needs);
         if target.skips_missing {
             needs.skip(&place);
         }

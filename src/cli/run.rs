@@ -2,40 +2,45 @@
 
 use std::rc::Rc;
 
-use super::action::state::SavingWriter;
+use super::action::state;
 use super::invocation::Invocation;
 use super::session::{self, End};
 use crate::cli::report::Report;
 use crate::config::controls::Command;
 use crate::config::{self, Config};
 use crate::engine;
-use crate::engine::progress::{Ending, Progress};
+use crate::engine::outcome::Ending;
+use crate::engine::progress::{Progress, Row};
+use crate::engine::run::Run;
 use crate::google::api::own_address;
-use crate::inventory::reader::Cloud;
+use crate::inventory::cloud::Cloud;
+use crate::reason::Reason;
 use crate::values::job::Step;
 use crate::yaml::node::ConfigError;
 
 pub async fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigError> {
-    let mut progress = Progress::new(&config.targets);
-    progress.is_plan = given.command == Command::Plan;
-    let progress = &progress;
+    let rows = config.targets.iter().map(Row::of);
+    let progress = &Progress::new(rows, given.command == Command::Plan);
     let work = async |cloud: &Rc<Cloud>| {
         cloud.locations_are_known.set(matches!(given.controls.step, Some(Step::Post(_))));
         resolve_self(given, config, cloud, progress).await?;
-        let writer = SavingWriter::new(&cloud.api, given);
-        engine::converge(cloud, &writer, progress).await;
+        let run = Run::new(cloud, progress, state::saver(given, config.timing));
+        engine::converge(&run, config.targets.iter().map(|target| &target.kind)).await;
         Ok::<(), ConfigError>(())
     };
     let mut signal = None;
     match session::run(given, config, progress, work).await? {
         End::Finished(result) => result?,
-        End::Deadline => {}
-        End::Signal(received) => signal = Some(received),
+        End::Deadline => progress.end_those_that_have_failed(),
+        End::Signal(received) => {
+            progress.end_those_that_have_failed();
+            signal = Some(received);
+        }
         End::CouldNotStart(reason) => {
             progress.rows.iter().for_each(|row| progress.end(row, Ending::Failed(reason.clone())));
         }
     }
-    Ok(Report::of(progress, signal))
+    Ok(Report::of(config, progress, signal))
 }
 
 /// Asks for the runner's address if a target uses `self`. Without an answer, those targets fail.
@@ -43,9 +48,10 @@ async fn resolve_self(
     given: &Invocation,
     config: &Config,
     cloud: &Cloud,
-    progress: &Progress<'_>,
+    progress: &Progress,
 ) -> Result<(), ConfigError> {
-    let users: Vec<_> = progress.rows.iter().filter(|row| row.target.checked.uses_self).collect();
+    let rows = config.targets.iter().zip(&progress.rows);
+    let users = Vec::from_iter(rows.filter(|(target, _)| target.checked.uses_self));
     if users.is_empty() {
         return Ok(());
     }
@@ -53,7 +59,7 @@ async fn resolve_self(
     let service = url.host_str().unwrap_or_default();
     // In case the run ends first.
     for row in &progress.rows {
-        row.last_seen.replace(Some(format!("{service} has not told this runner's address")));
+        row.note(Reason::not_yet(format!("{service} has not told this runner's address")));
     }
     let answer = own_address::ask(&cloud.api.http, &url).await;
     for row in &progress.rows {
@@ -63,10 +69,15 @@ async fn resolve_self(
         Ok(address) => {
             tracing::info!("`self` is {address}, says {service}");
             cloud.own_address.set(Some(address));
+            for (target, row) in users {
+                row.demand.replace(target.checked.demand_at(Some(address)));
+            }
             config::require_agreement(&config.targets, Some(address))
         }
         Err(error) => {
-            users.iter().for_each(|row| progress.end(row, Ending::Failed(error.to_string())));
+            users
+                .iter()
+                .for_each(|(_, row)| progress.end(row, Ending::Failed(error.clone().into())));
             Ok(())
         }
     }

@@ -16,7 +16,8 @@ use crate::google::auth::credentials::Credentials;
 use crate::google::http::client::Http;
 use crate::google::http::endpoints::Endpoints;
 use crate::host::Signal;
-use crate::inventory::reader::Cloud;
+use crate::inventory::cloud::Cloud;
+use crate::reason::Reason;
 use crate::values::text::{duration, list};
 use crate::yaml::node::ConfigError;
 
@@ -25,20 +26,20 @@ pub enum End<T> {
     Finished(T),
     Deadline,
     Signal(Signal),
-    CouldNotStart(String),
+    CouldNotStart(Reason),
 }
 
 pub async fn run<T>(
     given: &Invocation,
     config: &Config,
-    progress: &Progress<'_>,
+    progress: &Progress,
     work: impl AsyncFnOnce(&Rc<Cloud>) -> T,
 ) -> Result<End<T>, ConfigError> {
     let endpoints = Endpoints::from_env(&given.env)?;
     choice::require_one_account(&given.env).map_err(ConfigError::new)?;
     let credentials = match Credentials::choose(&given.env, &endpoints) {
         Ok(credentials) => credentials,
-        Err(error) => return Ok(End::CouldNotStart(error.to_string())),
+        Err(error) => return Ok(End::CouldNotStart(Reason::refused(error.to_string()))),
     };
     require_project(config, &credentials)?;
     let waits = config.timing.retries() && !matches!(given.command, Command::Plan | Command::List);
@@ -46,7 +47,9 @@ pub async fn run<T>(
 
     let signal = match given.host.catch_signals() {
         Ok(signal) => signal,
-        Err(error) => return Ok(End::CouldNotStart(format!("cannot start: {error}"))),
+        Err(error) => {
+            return Ok(End::CouldNotStart(Reason::refused(format!("cannot start: {error}"))));
+        }
     };
     let http = Http::new(given.host.clone(), config.timing);
     let cloud = Cloud::new(Api::new(http, endpoints, credentials), waits);

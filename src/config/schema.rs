@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::targets::Common;
 use super::waits::Waits;
-use crate::kinds::SECTIONS;
-use crate::kinds::section::Section;
+use crate::kinds::{SECTIONS, Section};
 use crate::values::scope::Scope;
 
 pub fn schema() -> Value {

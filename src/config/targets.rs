@@ -2,15 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
-use std::rc::Rc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::kinds::SECTIONS;
-use crate::kinds::check::Context;
-use crate::kinds::claim::{Claims, Resource};
-use crate::kinds::section::{Section, Target};
+use crate::kinds::check::{Checked, Context};
+use crate::kinds::demand::{Demand, clash};
+use crate::kinds::{AnyKind, SECTIONS, Section};
 use crate::values::job::Step;
 use crate::values::names::Id;
 use crate::values::scope::Scope;
@@ -27,7 +25,8 @@ pub struct TargetConfig {
     pub section: &'static Section,
     pub scope: Scope,
     pub skips_missing: bool,
-    pub checked: Target,
+    pub kind: AnyKind,
+    pub checked: Checked,
     origin: Origin,
 }
 
@@ -96,7 +95,7 @@ impl TargetReader<'_> {
         let scope = take_scope(&mut keys, self.outer)?;
         let common: Common = typed::read(&keys.take(&["if_missing"]), &[])?;
         let skips_missing = common.if_missing == IfMissing::Skip;
-        let checked = (section.read)(&Context {
+        let (kind, checked) = (section.read)(&Context {
             id: &id,
             place: &scope.offline_place(),
             keys: &keys,
@@ -108,7 +107,7 @@ impl TargetReader<'_> {
                 by_variables: self.by_variables.contains(&&*id),
             },
         })?;
-        Ok(TargetConfig { id, section, scope, skips_missing, checked, origin: keys.origin })
+        Ok(TargetConfig { id, section, scope, skips_missing, kind, checked, origin: keys.origin })
     }
 }
 
@@ -131,18 +130,21 @@ pub fn require_agreement(
     targets: &[TargetConfig],
     own: Option<Ipv4Addr>,
 ) -> Result<(), ConfigError> {
-    let mut claims = Claims::default();
-    for (index, TargetConfig { id, checked, origin, .. }) in targets.iter().enumerate() {
-        let Some(name) = &checked.resource else { continue };
-        let resource = Resource { identity: name.clone(), name: name.clone() };
-        let demand = Rc::new(checked.demand_at(own));
+    let mut by_resource: HashMap<&String, Vec<(&Id, Demand)>> = HashMap::new();
+    for TargetConfig { id, checked, origin, .. } in targets {
+        let Some(resource) = &checked.resource else { continue };
+        let demand = checked.demand_at(own);
         let mistake = |message| Err(ConfigError::at(origin.clone(), message));
         if let Some(item) = demand.denied_by(&demand) {
             return mistake(format!("target {id} both adds and removes {item}; keep one"));
         }
-        if let Some(clash) = claims.stake(index, resource, &demand).pop() {
-            return mistake(clash.describe(&targets[clash.rival].id, id));
+        let earlier = by_resource.entry(resource).or_default();
+        let against =
+            |(other, theirs): &(&Id, _)| clash(resource, [(other, theirs), (id, &demand)]);
+        if let Some(reason) = earlier.iter().find_map(against) {
+            return mistake(reason.to_string());
         }
+        earlier.push((id, demand));
     }
     Ok(())
 }

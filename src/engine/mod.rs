@@ -1,99 +1,83 @@
-//! The only loop. Every target runs it: locate, read, decide, write, read back, verify.
+//! The engine. Targets say what is wanted, and the unit of work is the resource.
+//!
+//! Each target selects its resources (`target`). One worker for each resource merges the wishes of
+//! the targets that selected it, and is the only writer (`worker`). Each target then checks its
+//! waits. Last, this file confirms that what was done early still holds.
 
-mod change;
-mod follow;
+mod inbox;
 pub mod outcome;
 pub mod progress;
 mod record;
 mod retry;
-mod run;
-mod steps;
-mod task;
-#[cfg(test)]
-mod tests;
+pub mod run;
+mod target;
+mod worker;
 
 use std::rc::Rc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::time::Instant;
 
-use self::progress::{Ending, Progress};
-use self::retry::{Next, Retries, pause};
+use self::progress::Row;
 use self::run::Run;
-pub use self::run::{Answer, Writer};
-use self::task::Task;
-use crate::inventory::reader::{Cloud, Memory, Reader};
-use crate::reason::Reason;
-use crate::values::scope::Scope;
-use crate::values::text::one_line;
+use self::target::{Target, Work};
+use self::worker::Workers;
+use crate::kinds::AnyKind;
+use crate::kinds::kind::Kind;
 
-/// Runs every target that has not ended yet. Dropping it cancels the requests in flight.
-pub async fn converge<'a>(
-    cloud: &'a Rc<Cloud>,
-    writer: &'a dyn Writer,
-    progress: &'a Progress<'a>,
-) {
-    Run { writer, ..Run::new(cloud, progress) }.converge().await;
+/// A wait calls for at most this many last checks, or a flapping app would never let the run end.
+const LAST_CHECKS_AFTER_WAITS: usize = 2;
+
+/// Works on the targets, one for each of the run's rows, until all have ended.
+pub async fn converge(run: &Rc<Run>, kinds: impl Iterator<Item = &AnyKind>) {
+    let (backends, gone, negs, peerings, networks, tags, control_planes) = Default::default();
+    let target = |(kind, row): (&AnyKind, _)| match kind {
+        AnyKind::Backend(kind) => Target::boxed(run, &backends, kind, row),
+        AnyKind::Gone(kind) => Target::boxed(run, &gone, kind, row),
+        AnyKind::Neg(kind) => Target::boxed(run, &negs, kind, row),
+        AnyKind::Peering(kind) => Target::boxed(run, &peerings, kind, row),
+        AnyKind::AuthorizedNetworks(kind) => Target::boxed(run, &networks, kind, row),
+        AnyKind::NodeTags(kind) => Target::boxed(run, &tags, kind, row),
+        AnyKind::ControlPlane(kind) => Target::boxed(run, &control_planes, kind, row),
+    };
+    let mut targets: Vec<Box<dyn Work>> = kinds.zip(&run.progress.rows).map(target).collect();
+    finish(targets.iter_mut()).await;
+    confirm(run, &mut targets).await;
 }
 
-impl Run<'_> {
-    async fn converge(&self) {
-        let rows = self.progress.rows.iter().enumerate();
-        let open = rows.filter(|(_, row)| row.ending.borrow().is_none());
-        let mut tasks: Vec<_> = open.map(|(index, row)| Task::new(self, index, row)).collect();
-        self.finish(tasks.iter_mut().collect()).await;
-
-        // The last check: what was true before another target's wait may be true no longer.
-        while self.progress.has_succeeded() {
-            let waited_until = tasks.iter().filter(|it| it.has_waited).map(|it| it.ended).max();
-            let is_stale = |task: &&mut Task| Some(task.ended) < waited_until;
-            let mut stale: Vec<_> = tasks.iter_mut().filter(is_stale).collect();
-            if stale.is_empty() {
-                return;
-            }
-            let now = Instant::now();
-            stale.iter_mut().for_each(|task| task.reopen(now));
-            self.finish(stale).await;
-        }
-    }
-
-    async fn finish(&self, tasks: Vec<&mut Task<'_>>) {
-        let mut running: FuturesUnordered<_> = tasks.into_iter().map(Task::converge).collect();
-        while !running.is_empty() {
-            self.open.set(running.len());
-            running.next().await;
-        }
-    }
+/// Works on a single target of any kind, such as that of `list`.
+pub async fn converge_one<K: Kind>(run: &Rc<Run>, kind: &Rc<K>, row: &Rc<Row>) {
+    Target::boxed(run, &Rc::new(Workers::default()), kind, row).finish().await;
 }
 
-/// Retries a read by the same table, for a command that has no targets.
-pub async fn read_once<T>(
-    cloud: &Rc<Cloud>,
-    scope: &Scope,
-    memory: &Memory,
-    read: impl AsyncFn(&Reader<'_>) -> Result<T, Reason>,
-) -> Result<T, Ending> {
-    let mut retries = Retries::new(cloud.api.http.timing, false);
-    let mut last_reason = String::new();
-    loop {
-        let attempt = async {
-            let place = &cloud.place(scope).await?;
-            let is_waiting = !last_reason.is_empty();
-            Box::pin(read(&Reader { is_waiting, ..Reader::new(cloud, place, memory) })).await
+async fn finish(targets: impl Iterator<Item = &mut Box<dyn Work>>) {
+    FuturesUnordered::from_iter(targets.map(|target| target.finish())).collect().await
+}
+
+/// The last check. What was true before another target's wait may be true no longer, so the targets
+/// that ended earlier make one more pass, on fresh reads. Any that no longer holds goes back to
+/// work.
+async fn confirm(run: &Run, targets: &mut [Box<dyn Work>]) {
+    let rows = &run.progress.rows;
+    for checks_made in 0.. {
+        let calls_for_a_check = |row: &&Rc<Row>| {
+            let (has_waited, has_written) = (row.has_waited.get(), row.has_written.get());
+            has_waited && checks_made < LAST_CHECKS_AFTER_WAITS || has_written && checks_made > 0
         };
-        let stop = match attempt.await {
-            Ok(value) => return Ok(value),
-            Err(stop) => stop,
-        };
-        match retries.after(&stop) {
-            Next::Retry(reason) if reason == last_reason => {}
-            Next::Retry(reason) => {
-                tracing::info!("waiting: {}", one_line(&reason));
-                last_reason = reason;
+        let last = rows.iter().filter(calls_for_a_check).max_by_key(|row| row.ended.get());
+        let Some(last) = last.filter(|_| run.progress.has_succeeded()) else { return };
+
+        let ended_earlier = |row: &Rc<Row>| !Rc::ptr_eq(row, last) && row.ended <= last.ended;
+        let mut stale = Vec::new();
+        run.cloud.rounds.begin_next();
+        for (target, row) in targets.iter_mut().zip(rows) {
+            row.has_waited.set(false);
+            row.has_written.set(false);
+            if ended_earlier(row) {
+                target.reopen();
+                stale.push(target);
             }
-            Next::End(ending) => return Err(ending),
         }
-        pause(cloud, &stop).await;
+        finish(stale.into_iter()).await;
     }
 }

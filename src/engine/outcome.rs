@@ -1,8 +1,77 @@
-//! How a target and a run end. These words are part of `latch-outputs.json`.
+//! How a target and a run end. The words for `Outcome` and `Status` are a stored format.
 
 use serde::Serialize;
 
 use crate::host::Signal;
+use crate::kinds::change::Change;
+use crate::reason::Reason;
+
+/// Of a target's resources that all ended the same way, a message names this many.
+const MAX_NAMED: usize = 5;
+
+/// How a target ended.
+#[derive(Clone)]
+pub enum Ending {
+    /// It is as asked. This holds its summary.
+    Done(String),
+    /// Under `if_missing: skip`, its cluster or its resource is absent.
+    Skipped(Reason),
+    NotApplicable(Reason),
+    /// From `plan`, with any wait that is not met either.
+    WouldChange {
+        due: Vec<Change>,
+        unmet: Option<Reason>,
+    },
+    /// A run that does not wait saw that the target is not there yet.
+    NotYet(Reason),
+    /// A run that does not retry could not tell.
+    Unknown(Reason),
+    Failed(Reason),
+}
+
+impl Ending {
+    /// The worst of several endings, with the reasons of all that are as bad.
+    pub fn of_all<'a>(endings: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let mut endings = Vec::from_iter(endings);
+        let worst = endings.iter().map(|ending| ending.gravity()).max()?;
+        endings.retain(|ending| ending.gravity() == worst);
+        let mut ending = (*endings.first()?).clone();
+        if let Self::NotYet(all) | Self::Unknown(all) | Self::Failed(all) = &mut ending {
+            let reasons = endings.iter().filter_map(|ending| ending.reason());
+            *all = reasons.take(MAX_NAMED).cloned().reduce(Reason::and)?;
+            let more = endings.len().saturating_sub(MAX_NAMED);
+            all.details.extend((more > 0).then(|| format!("and {more} more")));
+        }
+        Some(ending)
+    }
+
+    /// The ending under `plan`, which found these changes due.
+    pub fn with_changes_due(self, due: Vec<Change>) -> Self {
+        match self {
+            Self::Done(_) if !due.is_empty() => Self::WouldChange { due, unmet: None },
+            Self::NotYet(unmet) if !due.is_empty() => Self::WouldChange { due, unmet: Some(unmet) },
+            ending => ending,
+        }
+    }
+
+    pub fn reason(&self) -> Option<&Reason> {
+        match self {
+            Self::Done(_) => None,
+            Self::WouldChange { unmet, .. } => unmet.as_ref(),
+            Self::Skipped(reason) | Self::NotApplicable(reason) => Some(reason),
+            Self::NotYet(reason) | Self::Unknown(reason) | Self::Failed(reason) => Some(reason),
+        }
+    }
+
+    fn gravity(&self) -> u8 {
+        match self {
+            Self::Done(_) | Self::Skipped(_) | Self::NotApplicable(_) => 0,
+            Self::WouldChange { .. } | Self::NotYet(_) => 1,
+            Self::Unknown(_) => 2,
+            Self::Failed(_) => 3,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]

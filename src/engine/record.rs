@@ -1,15 +1,9 @@
 //! The record of one target's writes. Whatever a run says about its changes comes from here.
 
-use std::collections::HashMap;
-use std::rc::Rc;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use tokio::time::Instant;
+use crate::kinds::change::Change;
 
-use crate::kinds::change::Diff;
-
-/// A read that begins this soon after a write may not show it yet.
-const MAX_LAG: Duration = Duration::from_secs(2);
 /// After this many accepted writes that did not stick, another would not either.
 pub const MAX_WRITES: u32 = 3;
 
@@ -24,125 +18,85 @@ enum Stage {
     Confirmed,
 }
 
-struct Entry<W> {
-    diff: Diff,
-    write: Rc<W>,
+struct Entry {
+    change: Change,
     stage: Stage,
-    /// Before the latest try. If that is refused, an earlier write may be the reason.
+    /// The stage before the latest write, which holds again if that write is refused.
     earlier: Stage,
     accepted: u32,
-    ended: Option<Instant>,
 }
 
-pub struct Record<W> {
-    entries: Vec<Entry<W>>,
-    /// By the resource's identity, since a name can be a namesake's, and the part that was written.
-    places: HashMap<(String, String), usize>,
-    /// The entry that was sent last.
-    latest: usize,
-}
+/// Each entry is kept under its resource's key.
+#[derive(Default)]
+pub struct Record(BTreeMap<String, Entry>);
 
-impl<W> Default for Record<W> {
-    fn default() -> Self {
-        Self { entries: Vec::new(), places: HashMap::new(), latest: 0 }
-    }
-}
-
-impl<W> Record<W> {
-    fn find(&self, subject: &str, diff: &Diff) -> Option<usize> {
-        self.places.get(&(subject.to_owned(), diff.resource.clone())).copied()
-    }
-
-    pub fn sent(&mut self, subject: &str, diff: Diff, write: Rc<W>) {
-        let Some(index) = self.find(subject, &diff) else {
-            let (stage, earlier) = (Stage::Sent, Stage::Refused);
-            self.latest = self.entries.len();
-            self.places.insert((subject.to_owned(), diff.resource.clone()), self.latest);
-            self.entries.push(Entry { diff, write, stage, earlier, accepted: 0, ended: None });
-            return;
+impl Record {
+    pub fn sent(&mut self, key: &str, change: Change) {
+        let (earlier, accepted) = match self.0.get(key) {
+            None => (Stage::Refused, 0),
+            // It is due again, so what a read once confirmed no longer holds.
+            Some(entry) if entry.stage == Stage::Confirmed => (Stage::Accepted, entry.accepted),
+            Some(entry) => (entry.stage, entry.accepted),
         };
-        self.latest = index;
-        let entry = &mut self.entries[index];
-        // It is due again, so what a read once confirmed no longer holds.
-        entry.earlier = if entry.stage == Stage::Confirmed { Stage::Accepted } else { entry.stage };
-        (entry.diff, entry.write, entry.stage) = (diff, write, Stage::Sent);
+        self.0.insert(key.to_owned(), Entry { change, stage: Stage::Sent, earlier, accepted });
     }
 
-    pub fn refused(&mut self) {
-        if let Some(entry) = self.entries.get_mut(self.latest) {
+    pub fn refused(&mut self, key: &str) {
+        if let Some(entry) = self.0.get_mut(key) {
             entry.stage = entry.earlier;
         }
     }
 
-    pub fn accepted(&mut self) {
-        if let Some(entry) = self.entries.get_mut(self.latest) {
-            (entry.stage, entry.ended) = (Stage::Accepted, Some(Instant::now()));
+    pub fn accepted(&mut self, key: &str) {
+        if let Some(entry) = self.0.get_mut(key) {
+            entry.stage = Stage::Accepted;
             entry.accepted += 1;
         }
     }
 
-    /// No telling whether it was made.
-    pub fn lost(&mut self) {
-        if let Some(entry) = self.entries.get_mut(self.latest) {
-            entry.ended = Some(Instant::now());
+    /// A read shows the resource as asked.
+    pub fn confirm(&mut self, key: &str) {
+        if let Some(entry) = self.0.get_mut(key).filter(|entry| entry.stage != Stage::Refused) {
+            entry.stage = Stage::Confirmed;
         }
-    }
-
-    /// Confirms the writes that a read `shows`. Gives the latest, if it is one of them.
-    pub fn read_back(&mut self, shows: impl Fn(&W) -> bool) -> Option<Rc<W>> {
-        let mut latest = None;
-        for (index, entry) in self.entries.iter_mut().enumerate() {
-            if matches!(entry.stage, Stage::Sent | Stage::Accepted) && shows(&entry.write) {
-                entry.stage = Stage::Confirmed;
-                if index == self.latest {
-                    latest = Some(entry.write.clone());
-                }
-            }
-        }
-        latest
-    }
-
-    /// Whether a read that began at `since` may call for this change only because it lags.
-    pub fn may_lag(&self, subject: &str, diff: &Diff, since: Instant) -> bool {
-        let ended = self.find(subject, diff).and_then(|index| self.entries[index].ended);
-        ended.is_some_and(|ended| since < ended + MAX_LAG)
-    }
-
-    pub fn has_tried_enough(&self, subject: &str, diff: &Diff) -> bool {
-        self.find(subject, diff).is_some_and(|index| self.entries[index].accepted >= MAX_WRITES)
     }
 
     /// The change is known not to hold, whatever a read once showed.
-    pub fn undone(&mut self, subject: &str, diff: &Diff) {
-        if let Some(index) = self.find(subject, diff) {
-            self.entries[index].stage = Stage::Accepted;
+    pub fn undone(&mut self, key: &str) {
+        if let Some(entry) = self.0.get_mut(key) {
+            entry.stage = Stage::Accepted;
         }
+    }
+
+    /// Whether this resource was written, or may have been.
+    pub fn was_written(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|entry| entry.stage != Stage::Refused)
+    }
+
+    pub fn has_tried_enough(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|entry| entry.accepted >= MAX_WRITES)
     }
 
     /// Whether anything was written, or may have been.
     pub fn changed(&self) -> bool {
-        self.entries.iter().any(|entry| entry.stage != Stage::Refused)
+        self.0.keys().any(|key| self.was_written(key))
     }
 
-    pub fn confirmed(&self) -> Vec<Diff> {
-        self.diffs(|entry| entry.stage == Stage::Confirmed)
+    pub fn confirmed(&self) -> Vec<Change> {
+        self.changes(|entry| entry.stage == Stage::Confirmed)
     }
 
     /// Those that may yet take effect.
-    pub fn unconfirmed(&self) -> Vec<Diff> {
-        self.diffs(|entry| match entry.stage {
+    pub fn unconfirmed(&self) -> Vec<Change> {
+        self.changes(|entry| match entry.stage {
             Stage::Sent => true,
             Stage::Accepted => entry.accepted < MAX_WRITES,
             Stage::Refused | Stage::Confirmed => false,
         })
     }
 
-    fn diffs(&self, is_wanted: impl Fn(&Entry<W>) -> bool) -> Vec<Diff> {
-        self.entries
-            .iter()
-            .filter(|entry| is_wanted(entry))
-            .map(|entry| entry.diff.clone())
-            .collect()
+    fn changes(&self, is_wanted: fn(&Entry) -> bool) -> Vec<Change> {
+        self.0.values().filter(|entry| is_wanted(entry)).map(|it| it.change.clone()).collect()
     }
 }
 
@@ -150,23 +104,18 @@ impl<W> Record<W> {
 mod tests {
     use super::*;
 
-    fn diff() -> Diff {
-        Diff { resource: "tags".into(), ..Diff::default() }
-    }
-
-    fn after(events: &str) -> Record<()> {
+    fn after(events: &str) -> Record {
         let mut record = Record::default();
         for event in events.split_whitespace() {
             match event {
-                "sent" => record.sent("prod", diff(), Rc::new(())),
-                "refused" => record.refused(),
-                "accepted" => record.accepted(),
-                "lost" => record.lost(),
-                "shown" => drop(record.read_back(|()| true)),
-                "unshown" => drop(record.read_back(|()| false)),
+                "sent" => record.sent("prod", Change::default()),
+                "refused" => record.refused("prod"),
+                "accepted" => record.accepted("prod"),
+                "shown" => record.confirm("prod"),
+                "lost" | "unshown" => {}
                 _ => {
-                    assert!(record.has_tried_enough("prod", &diff()));
-                    record.undone("prod", &diff());
+                    assert!(record.has_tried_enough("prod"));
+                    record.undone("prod");
                 }
             }
         }
@@ -193,14 +142,5 @@ mod tests {
             let got = (record.changed(), record.confirmed().len(), record.unconfirmed().len());
             assert_eq!(got, expected, "{events}");
         }
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_read_may_lag_for_two_seconds_and_only_behind_a_write_to_that_resource() {
-        let (record, now) = (after("sent accepted"), Instant::now());
-        assert!(record.may_lag("prod", &diff(), now + Duration::from_millis(1999)));
-        assert!(!record.may_lag("prod", &diff(), now + Duration::from_secs(2)));
-        assert!(!record.may_lag("its namesake", &diff(), now));
-        assert!(!after("sent refused").may_lag("prod", &diff(), now));
     }
 }

@@ -1,88 +1,68 @@
-//! The retry table: which stops are waited out, and for how long.
+//! The retry table: which reasons are waited out, and for how long.
 
 use std::collections::HashMap;
 
 use tokio::time::Instant;
 
-use super::progress::Ending;
+use super::outcome::Ending;
 use crate::google::error::{ApiError, Class};
 use crate::google::timing::Timing;
-use crate::inventory::reader::Cloud;
 use crate::reason::{Reason, Sort};
 use crate::values::text::duration;
-
-pub enum Next {
-    /// Holds what is waited for.
-    Retry(String),
-    End(Ending),
-}
 
 pub struct Retries {
     timing: Timing,
     /// Whether it waits for what is not there yet. Errors are retried either way.
     waits: bool,
-    denied_since: Option<Instant>,
-    /// By the action that failed.
-    propagating_since: HashMap<String, Instant>,
+    /// By the action that failed: when its grace began.
+    graces: HashMap<String, Instant>,
 }
 
 impl Retries {
     pub fn new(timing: Timing, waits: bool) -> Self {
-        Self { timing, waits, denied_since: None, propagating_since: HashMap::new() }
+        Self { timing, waits, graces: HashMap::new() }
     }
 
-    pub fn after(&mut self, stop: &Reason) -> Next {
-        let reason = stop.to_string();
-        match &stop.sort {
-            Sort::Refused | Sort::Unmet | Sort::Deleting => Next::End(Ending::Failed(reason)),
-            Sort::NotYet | Sort::Absent { .. } if self.waits => Next::Retry(reason),
-            Sort::NotYet | Sort::Absent { .. } => Next::End(Ending::NotYet(reason)),
+    /// How this reason ends the work. `None`: it is tried again.
+    pub fn ending(&mut self, reason: &Reason) -> Option<Ending> {
+        let mut reason = reason.clone();
+        match &reason.sort {
+            Sort::Refused | Sort::Unmet | Sort::Deleting => Some(Ending::Failed(reason)),
+            Sort::NotApplicable => Some(Ending::NotApplicable(reason)),
+            Sort::NotYet | Sort::Absent { .. } => (!self.waits).then_some(Ending::NotYet(reason)),
             Sort::Error(error) if self.may_pass(error) => {
-                if self.timing.retries() {
-                    Next::Retry(reason)
-                } else {
-                    Next::End(Ending::Unknown(reason))
+                (!self.timing.retries()).then_some(Ending::Unknown(reason))
+            }
+            Sort::Error(error) => {
+                if error.class == Class::Propagating {
+                    let grace = duration(self.timing.propagation_grace);
+                    reason.cause = format!("after {grace}, {}", reason.cause);
                 }
+                Some(Ending::Failed(reason))
             }
-            Sort::Error(error) if error.class == Class::Propagating => {
-                let grace = duration(self.timing.propagation_grace);
-                Next::End(Ending::Failed(format!("after {grace}, {error}")))
-            }
-            Sort::Error(_) => Next::End(Ending::Failed(reason)),
+        }
+    }
+
+    /// The actions that have not failed again have succeeded, so their graces start anew.
+    pub fn forget_all_but(&mut self, current: &[Reason]) {
+        let errors = Vec::from_iter(current.iter().filter_map(Reason::error));
+        // An error that passes may have kept the others from being tried.
+        if errors.iter().all(|error| !error.class.is_passing()) {
+            self.graces.retain(|action, _| errors.iter().any(|error| error.action == *action));
         }
     }
 
     fn may_pass(&mut self, error: &ApiError) -> bool {
-        match error.class {
-            Class::Busy | Class::RateLimited | Class::Broken | Class::Conflict => true,
-            // What replaces it gets a grace of its own.
-            Class::Outdated => {
-                self.propagating_since.clear();
-                true
-            }
-            Class::Propagating => {
-                let first = self.propagating_since.entry(error.action.clone());
-                first.or_insert_with(Instant::now).elapsed() < self.timing.propagation_grace
-            }
-            Class::Denied => {
-                let first = self.denied_since.get_or_insert_with(Instant::now);
-                self.timing.retries() && first.elapsed() < self.timing.permission_grace
-            }
-            Class::NotFound
-            | Class::Precondition
-            | Class::Unauthenticated
-            | Class::Untrusted
-            | Class::Fatal => false,
-        }
+        let grace = match error.class {
+            Class::Busy | Class::RateLimited | Class::Broken => return true,
+            Class::Conflict | Class::Outdated => return true,
+            Class::Propagating => self.timing.propagation_grace,
+            Class::Denied if self.timing.retries() => self.timing.permission_grace,
+            Class::Denied | Class::NotFound | Class::Precondition => return false,
+            Class::Unauthenticated | Class::Untrusted | Class::Fatal => return false,
+        };
+        self.graces.entry(error.action.clone()).or_insert_with(Instant::now).elapsed() < grace
     }
-}
-
-/// Waits for the next round, and for any rate limit that the stop met.
-pub async fn pause(cloud: &Cloud, stop: &Reason) {
-    if let Some(error) = stop.error() {
-        cloud.api.http.wait_out(error).await;
-    }
-    cloud.pace.pause().await;
 }
 
 #[cfg(test)]
@@ -97,18 +77,18 @@ mod tests {
         ApiError::new(class, action, "no").into()
     }
 
-    fn next(retries: &mut Retries, stop: &Reason) -> &'static str {
-        match retries.after(stop) {
-            Next::Retry(_) => "retry",
-            Next::End(Ending::Failed(_)) => "fail",
-            Next::End(Ending::NotYet(_)) => "not yet",
-            Next::End(Ending::Unknown(_)) => "unknown",
-            Next::End(_) => "succeed",
+    fn next(retries: &mut Retries, reason: &Reason) -> &'static str {
+        match retries.ending(reason) {
+            None => "retry",
+            Some(Ending::Failed(_)) => "fail",
+            Some(Ending::NotYet(_)) => "not yet",
+            Some(Ending::Unknown(_)) => "unknown",
+            Some(_) => "succeed",
         }
     }
 
     #[test]
-    fn each_stop_under_apply_under_plan_and_with_no_time() {
+    fn each_reason_under_apply_under_plan_and_with_no_time() {
         let waited_for = ["retry", "not yet", "not yet"];
         let passing = ["retry", "retry", "unknown"];
         let lasting = ["fail"; 3];
@@ -131,10 +111,10 @@ mod tests {
         ];
         let usual = Timing::default();
         let no_time = Timing { timeout: Duration::ZERO, permission_grace: MINUTE, ..usual };
-        for (stop, expected) in table {
+        for (reason, expected) in table {
             let runs = [(usual, true), (usual, false), (no_time, false)];
-            let got = runs.map(|(timing, waits)| next(&mut Retries::new(timing, waits), &stop));
-            assert_eq!(got, expected, "{stop:?}");
+            let got = runs.map(|(timing, waits)| next(&mut Retries::new(timing, waits), &reason));
+            assert_eq!(got, expected, "{reason:?}");
         }
     }
 
@@ -144,9 +124,9 @@ mod tests {
         let mut retries = Retries::new(timing, true);
         // A minute passes before each.
         let history = [
-            (Class::Denied, "read", "retry"),
+            (Class::Denied, "list", "retry"),
             (Class::Propagating, "read", "retry"),
-            (Class::Denied, "write", "fail"),
+            (Class::Denied, "list", "fail"),
             (Class::Propagating, "read", "fail"),
             (Class::Propagating, "write", "retry"),
             (Class::Outdated, "confirm", "retry"),
@@ -156,6 +136,9 @@ mod tests {
         ];
         for (minute, (class, action, expected)) in history.into_iter().enumerate() {
             tokio::time::sleep(MINUTE).await;
+            if class == Class::Outdated {
+                retries.forget_all_but(&[error(class, action)]);
+            }
             assert_eq!(next(&mut retries, &error(class, action)), expected, "{minute}");
         }
     }

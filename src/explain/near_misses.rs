@@ -1,9 +1,9 @@
 //! What Compute has instead of a match, and what would settle a doubt.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use crate::inventory::judge::{Finding, Inventory, UNKNOWN_PORT, Verdict};
+use crate::inventory::kubernetes::Kubernetes;
 use crate::inventory::owners::Owner;
 use crate::inventory::reader::Reader;
 use crate::inventory::search::{Discovery, Wanted};
@@ -13,9 +13,6 @@ use crate::values::text::{is_near, join, list};
 const MAX_NAMED: usize = 5;
 /// A search for lookalikes goes through the whole project, so only this many names get one.
 const MAX_SEARCHES: usize = 16;
-
-#[derive(Default)]
-struct Searched(RefCell<HashSet<String>>);
 
 /// Whose the others are, and what would prove those in doubt.
 pub fn owners(inventory: &Inventory) -> Vec<String> {
@@ -29,11 +26,12 @@ pub fn owners(inventory: &Inventory) -> Vec<String> {
     if inventory.unproven().next().is_none() {
         return hints;
     }
-    let kubernetes = inventory.kubernetes.as_ref();
-    let unlisted = inventory.clusters_listed.clone().and_then(Result::err);
-    let failures =
-        kubernetes.and_then(|objects| objects.failure.clone()).into_iter().chain(unlisted);
-    hints.extend(failures.map(|error| error.to_string()));
+    if let Kubernetes::Failed(error) = &inventory.kubernetes {
+        hints.push(error.to_string());
+    }
+    if let Some(Err(error)) = &inventory.clusters_listed {
+        hints.push(error.to_string());
+    }
     if inventory.unproven().any(|found| found.verdict == Verdict::Unproven(UNKNOWN_PORT)) {
         let advice = "a named port needs the Kubernetes API or an Ingress that names it, as does a \
                       NEG whose description has no port";
@@ -61,7 +59,7 @@ fn proofs(Inventory { search, .. }: &Inventory) -> String {
 }
 
 /// What may have been meant.
-pub fn instead(reader: &Reader<'_>, inventory: &Inventory) -> Option<String> {
+pub fn instead(reader: &Reader, inventory: &Inventory) -> Option<String> {
     let (search, findings) = (inventory.search, &inventory.findings);
     let may_be_ours = || findings.iter().filter(|found| !matches!(found.owner, Owner::Theirs(_)));
     let (mut backends, mut ports, mut passthroughs) =
@@ -116,11 +114,10 @@ fn passthrough(Inventory { search, .. }: &Inventory, service: &str, names: &str)
 }
 
 /// The Services, or else the backend services, whose names come near the search's.
-pub fn lookalikes(reader: &Reader<'_>, inventory: &Inventory) -> Option<String> {
+pub fn lookalikes(reader: &Reader, inventory: &Inventory) -> Option<String> {
     let Inventory { search, listings, .. } = inventory;
     let given = search.service.as_deref().or(search.name.as_deref())?;
-    let searched = reader.cloud.slots.get::<Searched>("");
-    let mut searched = searched.0.borrow_mut();
+    let searched = &mut reader.cloud.known.borrow_mut().searched_for_typos;
     if searched.len() == MAX_SEARCHES && !searched.contains(given) {
         return None;
     }

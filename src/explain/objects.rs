@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,8 +16,9 @@ use crate::google::error::{self, Class};
 use crate::inventory::judge::Inventory;
 use crate::inventory::kubernetes;
 use crate::inventory::owners::Home;
-use crate::inventory::reader::Reader;
+use crate::inventory::reader::{Reader, Sort};
 use crate::inventory::search::{Discovery, Search};
+use crate::round::background::Background;
 use crate::values::names::ObjectName;
 use crate::values::text::list;
 
@@ -33,19 +35,22 @@ pub fn permissions() -> Vec<String> {
 }
 
 /// What the cluster's own objects say of a wait for the search's Service.
-pub async fn explain(reader: &Reader<'_>, search: &Search, wants_iap: bool) -> Vec<String> {
+pub async fn explain(
+    reader: &Reader,
+    search: &Search,
+    wants_iap: bool,
+    job: &Background<Rc<Objects>>,
+) -> Vec<String> {
     let Some(service) = search.service.as_ref().filter(|_| reader.place.cluster.is_some()) else {
         return Vec::new();
     };
     let question = &Question { service, port: search.port.as_ref(), wants_iap };
-    // The round's own read, which the target has just used.
-    let reader = &reader.of_round();
     let Ok(cluster) = reader.cluster().await else { return Vec::new() };
     let mut causes = Vec::from_iter(causes::add_on(&cluster, question));
     if search.discovery == Discovery::Compute {
         return causes;
     }
-    match in_background(reader, cluster, service).await {
+    match in_background(reader, cluster, service, job).await {
         Some(Ok(objects)) => {
             causes.extend(causes::causes(&objects, question));
             if !objects.denied.is_empty() {
@@ -61,7 +66,11 @@ pub async fn explain(reader: &Reader<'_>, search: &Search, wants_iap: bool) -> V
 }
 
 /// The usual cause of a teardown that does not end.
-pub async fn still_exists(reader: &Reader<'_>, inventory: &Inventory<'_>) -> Option<String> {
+pub async fn still_exists(
+    reader: &Reader,
+    inventory: &Inventory<'_>,
+    job: &Background<bool>,
+) -> Option<String> {
     let Home::Present(cluster) = &inventory.evidence.home else { return None };
     if inventory.search.discovery == Discovery::Compute {
         return None;
@@ -73,29 +82,36 @@ pub async fn still_exists(reader: &Reader<'_>, inventory: &Inventory<'_>) -> Opt
         services.filter(|service| *service != "kube-system/default-http-backend").min()?;
     let name: ObjectName = service.parse().ok()?;
     let (key, cluster) = (format!("{} {name}", cluster.identity()), cluster.clone());
-    let read = async move |reader: Reader<'_>| {
+    let read = async move |reader: Reader| {
         Ok(kubernetes::object(&reader, &cluster, &SERVICE, &name).await?.is_some())
     };
-    let max_age = reader.api().http.timing.usual_pause() * REFRESH_PAUSES;
-    let exists = reader.in_background(&key, max_age, read).await?.ok()?;
+    let exists = to_explain(reader).in_background(job, &key, max_age(reader), read).await?.ok()?;
     exists.then(|| format!("Service {service} still exists"))
 }
 
 async fn in_background(
-    reader: &Reader<'_>,
+    reader: &Reader,
     cluster: Rc<Cluster>,
     service: &ObjectName,
+    job: &Background<Rc<Objects>>,
 ) -> Option<error::Result<Rc<Objects>>> {
     let key = format!("{} {service}", cluster.identity());
     let service = service.clone();
-    let read = async move |reader: Reader<'_>| {
+    let read = async move |reader: Reader| {
         reader.connect(&cluster).await?;
         let reader = ObjectReader { reader, cluster: &cluster, denied: BTreeSet::new() };
         Ok(Rc::new(reader.read(&service).await))
     };
-    reader
-        .in_background(&key, reader.cloud.api.http.timing.usual_pause() * REFRESH_PAUSES, read)
-        .await
+    to_explain(reader).in_background(job, &key, max_age(reader), read).await
+}
+
+/// In a run that waits, even a first explanation keeps to the budget: thousands may be due at once.
+pub fn to_explain(reader: &Reader) -> Reader {
+    reader.waiting(reader.cloud.waits)
+}
+
+fn max_age(reader: &Reader) -> Duration {
+    reader.api().http.timing.usual_pause() * REFRESH_PAUSES
 }
 
 enum Read {
@@ -105,7 +121,7 @@ enum Read {
 }
 
 struct ObjectReader<'a> {
-    reader: Reader<'a>,
+    reader: Reader,
     cluster: &'a Cluster,
     denied: BTreeSet<String>,
 }
@@ -122,7 +138,8 @@ impl ObjectReader<'_> {
         objects.ingresses = self.naming(&INGRESS, name, causes::ingress_names).await;
         objects.routes = self.naming(&HTTP_ROUTE, name, causes::route_names).await;
         if objects.ingresses.as_ref().is_some_and(|found| !found.is_empty()) {
-            objects.backend_configs = self.list(&BACKEND_CONFIG, namespace, None).await;
+            objects.backend_configs =
+                self.list(|reads| &reads.objects, &BACKEND_CONFIG, namespace, None).await;
         }
         if objects.routes.as_ref().is_some_and(|found| !found.is_empty()) {
             objects.policies = self.naming(&BACKEND_POLICY, name, causes::policy_names).await;
@@ -146,7 +163,8 @@ impl ObjectReader<'_> {
             // By kind, so that the targets of one namespace share the read.
             let selector = format!("involvedObject.kind={}", resource.kind);
             let namespace = &object.metadata.namespace;
-            let all: Option<Rc<Vec<Value>>> = self.list(&EVENT, namespace, Some(&selector)).await;
+            let all: Option<Rc<Vec<Value>>> =
+                self.list(|reads| &reads.events, &EVENT, namespace, Some(&selector)).await;
             let is_about_it =
                 |event: &&Value| event["involvedObject"]["uid"] == *object.metadata.uid;
             let found =
@@ -173,12 +191,13 @@ impl ObjectReader<'_> {
         names: fn(&Object, &str) -> bool,
     ) -> Option<Vec<Object>> {
         let (namespace, name) = service.parts();
-        let all = self.list(resource, namespace, None).await?;
+        let all = self.list(|reads| &reads.objects, resource, namespace, None).await?;
         Some(all.iter().filter(|object| names(object, name)).take(MAX_OBJECTS).cloned().collect())
     }
 
     async fn list<T: DeserializeOwned + 'static>(
         &mut self,
+        sort: Sort<Vec<T>>,
         resource: &Resource,
         namespace: &str,
         selector: Option<&str>,
@@ -191,7 +210,7 @@ impl ObjectReader<'_> {
                 .objects(&reader.connect(cluster).await?, resource, namespace, selector)
                 .await
         };
-        let read = reader.shared(&key, read).await;
+        let read = reader.shared(sort, &key, read).await;
         self.note_denial(read, resource, "list")
     }
 

@@ -1,23 +1,33 @@
 //! What a backend service's health check asks for, and where that is set.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use super::objects::to_explain;
 use crate::google::api::compute::{BackendService, HEALTH_CHECKS};
 use crate::inventory::reader::Reader;
+use crate::round::background::Background;
 use crate::values::text::visible;
 
 const MAX_AGE: Duration = Duration::from_secs(30);
 const MAX_PATH_CHARS: usize = 200;
 
-pub async fn describe(reader: &Reader<'_>, backend: &BackendService) -> Option<String> {
+/// The health check, if it exists.
+pub type HealthCheck = Option<Rc<Map<String, Value>>>;
+
+pub async fn describe(
+    reader: &Reader,
+    backend: &BackendService,
+    job: &Background<HealthCheck>,
+) -> Option<String> {
     let link = backend.health_checks.first()?;
     let wanted = link.clone();
-    let read = async move |reader: Reader<'_>| {
-        reader.get::<Map<String, Value>>(&HEALTH_CHECKS, &wanted).await
+    let read = async move |reader: Reader| {
+        reader.get(|reads| &reads.health_check, &HEALTH_CHECKS, &wanted).await
     };
-    let check = reader.in_background(link.path(), MAX_AGE, read).await?.ok()??;
+    let check = to_explain(reader).in_background(job, link.path(), MAX_AGE, read).await?.ok()??;
     // It has one of these, by its protocol.
     let probe = check.values().next()?;
     let path = visible(probe["requestPath"].as_str().unwrap_or("/"), MAX_PATH_CHARS);
@@ -30,5 +40,7 @@ pub async fn describe(reader: &Reader<'_>, backend: &BackendService) -> Option<S
         true => "a HealthCheckPolicy",
         false => "a BackendConfig's healthCheck, or else the Pod's readiness probe,",
     };
-    Some(format!("it asks for {path} on {port}, and a redirect fails it; {setter} sets those"))
+    Some(format!(
+        "the health check asks for {path} on {port}, and a redirect fails it; {setter} sets those"
+    ))
 }

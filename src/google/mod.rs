@@ -1,9 +1,8 @@
-//! Talking to Google: typed calls, credentials, shared reads, one retry and one pace.
+//! Talking to Google: typed calls, credentials, and the request budget.
 
 pub mod api;
 pub mod auth;
+mod budget;
 pub mod error;
 pub mod http;
-pub mod pace;
-pub mod reads;
 pub mod timing;

@@ -3,7 +3,7 @@
 //! The rest of the source reaches these only through `Host`. The binary always runs on `Process`.
 //! The tests supply their own host, so that the whole program can run against a simulated Google.
 
-mod process;
+pub mod process;
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
@@ -12,8 +12,6 @@ use std::path::PathBuf;
 use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
 use reqwest::{Certificate, RequestBuilder, Response};
-
-pub use self::process::{Process, root_cause};
 
 pub trait Host {
     /// The command line, starting with the program's name.

@@ -49,6 +49,7 @@ impl Candidate {
     }
 }
 
+#[derive(Clone)]
 pub struct Listings {
     pub negs: Rc<Negs>,
     pub backends: Rc<Backends>,

@@ -1,28 +1,17 @@
 //! Finding a cluster, and telling whether it can be worked on.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::reader::Reader;
 use crate::google::api::cluster::{Cluster, ClusterPath};
-use crate::google::api::container::LIST_CLUSTERS;
-use crate::google::api::listing::Gaps;
+use crate::google::api::container::{Clusters, LIST_CLUSTERS};
 use crate::google::error::{self, ApiError, Class, optional};
 use crate::reason::{Reason, Sort};
 use crate::values::names::region_of;
 use crate::values::scope::ClusterQuery;
 use crate::values::text::{is_near, join, list};
 
-pub struct Listing {
-    pub clusters: Vec<Rc<Cluster>>,
-    pub gaps: Gaps,
-}
-
-/// Where a listing last showed a cluster whose location the config leaves out.
-#[derive(Default)]
-struct LastSeen(RefCell<Option<ClusterPath>>);
-
-impl Reader<'_> {
+impl Reader {
     /// The place's cluster, once it has finished provisioning.
     pub async fn cluster(&self) -> Result<Rc<Cluster>, Reason> {
         let cluster = self.cluster_in_any_state().await?;
@@ -55,11 +44,10 @@ impl Reader<'_> {
     async fn find_cluster(&self, query: &ClusterQuery) -> Result<Rc<Cluster>, Reason> {
         let listing = self.cluster_listing(&query.project).await?;
         listing.gaps.require_none_in(None)?;
-        let last_seen = self.cloud.slots.get::<LastSeen>(&query.to_string());
-        let seen_at = last_seen.0.borrow().clone();
+        let seen_at = self.cloud.known.borrow().cluster_paths.get(query).cloned();
         match (pick(query, &listing.clusters), seen_at) {
             (Ok(cluster), _) => {
-                last_seen.0.replace(Some(cluster.path()));
+                self.cloud.known.borrow_mut().cluster_paths.insert(query.clone(), cluster.path());
                 Ok(cluster)
             }
             (Err(absent), Some(path)) if absent.is_absent() => {
@@ -82,15 +70,13 @@ impl Reader<'_> {
     }
 
     async fn read_cluster(&self, path: &ClusterPath) -> error::Result<Option<Rc<Cluster>>> {
-        optional(self.shared(&path.to_string(), self.api().cluster(path)).await)
+        optional(
+            self.shared(|reads| &reads.cluster, &path.to_string(), self.api().cluster(path)).await,
+        )
     }
 
-    pub async fn cluster_listing(&self, project: &str) -> error::Result<Rc<Listing>> {
-        let read = async {
-            let (clusters, gaps) = self.api().clusters(project).await?;
-            Ok(Listing { clusters: clusters.into_iter().map(Rc::new).collect(), gaps })
-        };
-        self.shared(project, read).await
+    pub async fn cluster_listing(&self, project: &str) -> error::Result<Rc<Clusters>> {
+        self.shared(|reads| &reads.clusters, project, self.api().clusters(project)).await
     }
 }
 
@@ -109,7 +95,7 @@ fn still_there(found: &Cluster, read: Option<Rc<Cluster>>) -> Result<Rc<Cluster>
 }
 
 /// A zone was given for a region, or the reverse. A namesake in another region is ordinary.
-fn require_no_namesake_nearby(path: &ClusterPath, listing: &Listing) -> Result<(), Reason> {
+fn require_no_namesake_nearby(path: &ClusterPath, listing: &Clusters) -> Result<(), Reason> {
     let ClusterPath { name, location, .. } = path;
     listing.gaps.require_none_in(Some(region_of(location)))?;
     let is_nearby = |other: &&Rc<Cluster>| {
@@ -167,10 +153,7 @@ pub fn require_ready(cluster: &Cluster) -> Result<(), Reason> {
     };
     match status.as_str() {
         "RUNNING" | "RECONCILING" | "DEGRADED" => Ok(()),
-        "ERROR" => {
-            Err(Reason::refused(format!("{}", state()))
-                .hint("Repair or recreate it, then run again"))
-        }
+        "ERROR" => Err(Reason::refused(state()).hint("Repair or recreate it, then run again")),
         "STOPPING" => Err(Reason::new(Sort::Deleting, state()).detail("it is being deleted")),
         "" => Err(Reason::not_yet(format!("cluster {name} has no state yet"))),
         _ => Err(Reason::not_yet(format!("cluster {name} is {status}"))),

@@ -8,18 +8,12 @@ use futures_util::stream::FuturesUnordered;
 
 use super::reader::Reader;
 use crate::google::api::cluster::Cluster;
-use crate::google::api::kubernetes::{ControlPlane, Greeting, REACH, Route};
+use crate::google::api::kubernetes::{ControlPlane, Greeting, REACH, Reach, Route};
 use crate::google::error::{ApiError, Class, Result};
 use crate::values::text::join;
 
 /// How long a silent endpoint is tried alone, before the next one is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(750);
-
-pub enum Reach {
-    Answered(Box<ControlPlane>, Greeting),
-    /// What each endpoint did.
-    Failed(Vec<(Route, ApiError)>),
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
@@ -58,16 +52,20 @@ pub fn describe_endpoints(cluster: &Cluster) -> String {
     if parts.is_empty() { last } else { format!("{} and {last}", join(parts, ", ")) }
 }
 
-impl Reader<'_> {
+impl Reader {
     /// Tries the endpoints now. This is not shared with `connect`, whose answer may date from
     /// before this run closed an endpoint.
     pub async fn reach(&self, cluster: &Cluster, patience: Patience) -> Result<Rc<Reach>> {
         let reach = async { Ok(self.try_routes(cluster, patience).await) };
-        self.shared(&cluster.identity(), reach).await
+        self.shared(|reads| &reads.reach, &cluster.identity(), reach).await
     }
 
     /// A way to read Kubernetes objects. One that has proven the UID is kept for the run.
     pub async fn connect(&self, cluster: &Cluster) -> Result<ControlPlane> {
+        let key = cluster.identity();
+        if let Some(plane) = self.cloud.known.borrow().control_planes.get(&key) {
+            return Ok(plane.clone());
+        }
         let connect = async {
             match self.try_routes(cluster, Patience::Full).await {
                 Reach::Answered(_, Greeting::TokenRejected(error)) => Err(error),
@@ -75,9 +73,10 @@ impl Reader<'_> {
                 Reach::Failed(failures) => Err(summarize(&failures)),
             }
         };
-        let is_proven = |_: &ControlPlane| self.cloud.proven_uid(cluster).is_some();
-        let key = cluster.identity();
-        let plane = self.kept_if(&key, is_proven, connect).await?;
+        let plane = self.shared(|reads| &reads.control_plane, &key, connect).await?;
+        if self.cloud.proven_uid(cluster).is_some() {
+            self.cloud.known.borrow_mut().control_planes.insert(key, ControlPlane::clone(&plane));
+        }
         Ok(ControlPlane::clone(&plane))
     }
 

@@ -1,30 +1,55 @@
 //! The reads behind an inventory. It concludes nothing itself.
 
+use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 
 use super::candidates::Listings;
-use super::index::{Backends, Group, Negs};
-use super::judge::Inventory;
+use super::index::{Backends, Creator, Group, Negs};
+use super::judge::{Finding, Inventory};
+use super::kubernetes::{Kubernetes, Objects};
 use super::next_read::{Allowance, NextRead};
-use super::owners::{Evidence, Home};
+use super::owners::{Evidence, Home, Owner};
 use super::reader::Reader;
 use super::search::Search;
 use super::{kubernetes, parts};
 use crate::google::api::compute::{BACKEND_SERVICES, NEGS};
-use crate::google::error::{self, Class, optional};
+use crate::google::error::{self, ApiError, Class, optional};
 use crate::reason::{Reason, both};
+use crate::round::background::Background;
 use crate::values::names::region_of;
 
 const READS_AT_ONCE: usize = 16;
-/// How many of its own NEGs a waiting target reads when it has its turn.
-const OWN_NEGS_A_TURN: usize = 6;
+
+/// Groups, each with the names of its machines.
+type Members = Vec<(Rc<Group>, Rc<Vec<String>>)>;
+
+/// What one target's search keeps from one pass to the next.
+#[derive(Default)]
+pub struct SearchMemory {
+    kubernetes: Background<Objects>,
+    own_members: Background<Members>,
+    /// The last complete listings of a wildcard or `list`. Compute deletes no NEG that is in use,
+    /// so these NEGs stay right for as long as no backend service is new or has other groups.
+    listings: RefCell<Option<Listings>>,
+}
+
+impl SearchMemory {
+    /// Lets the next pass do without a listing of NEGs, which is by far the longer one.
+    pub fn keep_listings(&self, inventory: &Inventory) {
+        let is_complete = inventory.incomplete.is_none() && inventory.unproven().next().is_none();
+        self.listings.replace(is_complete.then(|| inventory.listings.clone()));
+    }
+}
 
 /// The inventory for the place's cluster, once that is ready.
 pub async fn inventory<'a>(
-    reader: &Reader<'_>,
+    reader: &Reader,
     search: &'a Search,
+    memory: &SearchMemory,
 ) -> Result<Inventory<'a>, Reason> {
     let home = async {
         if reader.place.cluster.is_none() || search.is_by_name() {
@@ -32,61 +57,93 @@ pub async fn inventory<'a>(
         }
         reader.cluster().await.map(Home::Present)
     };
-    inventory_of(reader, search, home).await
+    inventory_of(reader, search, memory, home).await
 }
 
 /// Lists the project, then makes each read that the judge needs.
 pub async fn inventory_of<'a>(
-    reader: &Reader<'_>,
+    reader: &Reader,
     search: &'a Search,
+    memory: &SearchMemory,
     home: impl Future<Output = Result<Home, Reason>>,
 ) -> Result<Inventory<'a>, Reason> {
-    let (home, negs, backends) = tokio::join!(home, negs(reader, search), backends(reader, search));
-    let (home, (negs, backends)) = both(home, both(negs, backends))?;
-    let mut inventory = start(reader, search, home, Listings { negs, backends })?;
+    let (home, listings) = tokio::join!(home, listings(reader, search, memory));
+    let (home, listings) = both(home, listings)?;
+    let mut inventory = start(reader, search, home, listings)?;
     let cluster = inventory.evidence.cluster().cloned();
-    if search.wants_parts(reader.place) {
+    if search.wants_parts(&reader.place) {
         let (listings, region) = (&inventory.listings, inventory.evidence.region.as_deref());
         inventory.parts =
             Box::pin(parts::list(reader, search, listings, cluster.as_deref(), region)).await?;
     }
     if let Some(cluster) = cluster.as_ref().filter(|_| search.needs_kubernetes()) {
-        inventory.kubernetes = Some(kubernetes::objects(reader, cluster, search).await?);
+        let objects = kubernetes::objects(reader, cluster, search).await?;
+        inventory.kubernetes = Kubernetes::Answered(objects);
     }
-    let own_negs_to_read = match (reader.is_waiting, reader.has_turn) {
-        (false, _) => usize::MAX,
-        (true, true) => OWN_NEGS_A_TURN,
-        (true, false) => 0,
-    };
-    let allowance = Allowance { round: reader.cloud.pace.round(), own_negs_to_read };
+    let cloud = &reader.cloud;
+    let allowance = Allowance { round: cloud.rounds.number(), is_waiting: reader.is_waiting };
+    let mut failure = None;
     loop {
-        inventory.evidence.proven_uid = cluster.as_ref().and_then(|it| reader.cloud.proven_uid(it));
+        inventory.evidence.proven_uid = cluster.as_ref().and_then(|it| cloud.proven_uid(it));
         inventory.judge();
         if let (Some(cluster), Some(uid)) = (&cluster, &inventory.evidence.proven_uid) {
-            reader.cloud.prove_uid(cluster, uid);
+            cloud.prove_uid(cluster, uid);
         }
         match inventory.next_read(&allowance) {
             Some(NextRead::Members(groups)) => {
                 if reader.is_waiting {
                     require_mostly_listed(&groups, &inventory.listings.negs)?;
                 }
-                read_members(reader, &groups, &mut inventory).await?;
+                failure = read_members(reader, &groups, &mut inventory).await.or(failure);
+            }
+            Some(NextRead::OwnMembers(groups)) => {
+                read_own_members(reader, groups, &memory.own_members, &mut inventory).await;
             }
             Some(NextRead::Clusters) => list_clusters(reader, &mut inventory).await?,
             Some(NextRead::Kubernetes(cluster)) => {
-                // With Compute's proof denied, the control plane is the last hope.
-                let is_urgent = inventory.denial.is_some();
-                let objects = kubernetes::if_it_answers(reader, &cluster, search, is_urgent).await;
-                inventory.kubernetes = Some(objects);
+                // In each of these cases, the target could end on this pass for lack of an answer.
+                let is_urgent = inventory.denial.is_some() || reader.skips_missing || !cloud.waits;
+                let job = &memory.kubernetes;
+                inventory.kubernetes =
+                    kubernetes::if_it_answers(reader, &cluster, search, job, is_urgent).await?;
             }
-            None => return inventory.require_credible_uid().map(|()| inventory),
+            None => break,
         }
     }
+    // A read that failed is no loss if the others have settled whose everything is.
+    if let Some(error) = failure.filter(|_| lacks_an_owner(&inventory)) {
+        if inventory.unchecked_uid().is_some() {
+            return Err(error.into());
+        }
+        note_incomplete(&mut inventory, error)?;
+    }
+    inventory.require_credible_uid().map(|()| inventory)
+}
+
+fn lacks_an_owner(inventory: &Inventory) -> bool {
+    let is_open = |found: &Finding| match found.owner {
+        Owner::Unproven(_) | Owner::Partly => found.is_on_port,
+        Owner::Theirs(_) => false,
+        // `list` says whose each row is, even if no cluster is named.
+        Owner::Ours => {
+            !inventory.evidence.is_needed()
+                && inventory.evidence.cluster_of(&found.candidate).is_none()
+        }
+    };
+    inventory.unchecked_uid().is_some() || inventory.findings.iter().any(is_open)
+}
+
+fn note_incomplete(inventory: &mut Inventory, error: ApiError) -> error::Result<()> {
+    if !inventory.search.is_for_many_apps() {
+        return Err(error);
+    }
+    inventory.incomplete.get_or_insert(error);
+    Ok(())
 }
 
 /// A listing with a gap where the target could be proves neither absence nor uniqueness.
 fn start<'a>(
-    reader: &Reader<'_>,
+    reader: &Reader,
     search: &'a Search,
     home: Home,
     listings: Listings,
@@ -98,26 +155,35 @@ fn start<'a>(
     };
     let region = location.map(|location| region_of(location).to_owned());
     let asked_region = search.region.as_deref();
+    let mut gaps = listings.backends.gaps.require_none_in(asked_region.or(region.as_deref()));
     if !search.is_by_name() {
         let neg_region = region.as_deref().or(asked_region.filter(|region| *region != "global"));
-        listings.negs.gaps.require_none_in(neg_region)?;
+        gaps = listings.negs.gaps.require_none_in(neg_region).and(gaps);
     }
-    listings.backends.gaps.require_none_in(asked_region.or(region.as_deref()))?;
     let given_uid = search.cluster_uid.as_deref().map(str::to_owned);
-    Ok(Inventory::new(
-        search,
-        listings,
-        Evidence {
-            home,
-            region,
-            named: reader.place.cluster.clone(),
-            given_uid,
-            ..Evidence::default()
-        },
-    ))
+    let named = reader.place.cluster.clone();
+    let evidence = Evidence { home, region, named, given_uid, ..Evidence::default() };
+    let mut inventory = Inventory::new(search, listings, evidence);
+    gaps.or_else(|gap| note_incomplete(&mut inventory, gap))?;
+    Ok(inventory)
 }
 
-async fn negs(reader: &Reader<'_>, search: &Search) -> error::Result<Rc<Negs>> {
+async fn listings(
+    reader: &Reader,
+    search: &Search,
+    memory: &SearchMemory,
+) -> Result<Listings, Reason> {
+    if let Some(earlier) = memory.listings.take() {
+        let backends = backends(reader, search).await?;
+        if backends.has_nothing_new_since(&earlier.backends) {
+            return Ok(Listings { negs: earlier.negs, backends });
+        }
+    }
+    let (negs, backends) = tokio::join!(negs(reader, search), backends(reader, search));
+    both(negs, backends).map(|(negs, backends)| Listings { negs, backends })
+}
+
+async fn negs(reader: &Reader, search: &Search) -> error::Result<Rc<Negs>> {
     let project =
         if search.is_by_name() { &reader.place.project } else { reader.place.cluster_project() };
     let read = async {
@@ -126,10 +192,10 @@ async fn negs(reader: &Reader<'_>, search: &Search) -> error::Result<Rc<Negs>> {
         negs.index();
         Ok(negs)
     };
-    reader.shared(project, read).await
+    reader.shared(|reads| &reads.negs, project, read).await
 }
 
-async fn backends(reader: &Reader<'_>, search: &Search) -> error::Result<Rc<Backends>> {
+async fn backends(reader: &Reader, search: &Search) -> error::Result<Rc<Backends>> {
     if search.skips_backends {
         return Ok(Rc::default());
     }
@@ -140,7 +206,7 @@ async fn backends(reader: &Reader<'_>, search: &Search) -> error::Result<Rc<Back
         backends.gaps = listing.await?;
         Ok(backends)
     };
-    reader.shared(project, read).await
+    reader.shared(|reads| &reads.backends, project, read).await
 }
 
 /// The two listings can straddle a change. At waiting's pace, listing again is then quicker than
@@ -152,38 +218,67 @@ fn require_mostly_listed(groups: &[Rc<Group>], negs: &Negs) -> Result<(), Reason
     Ok(())
 }
 
+async fn members(reader: &Reader, group: &Group) -> error::Result<Rc<Vec<String>>> {
+    if let Some(listed) = &group.members {
+        return Ok(listed.clone());
+    }
+    let link = &group.link;
+    let read = async { Ok(optional(reader.api().machines(link).await)?.unwrap_or_default()) };
+    reader.shared(|reads| &reads.members, link.path(), read).await
+}
+
+/// Gives the error, if a group could not be read for another reason than a denial.
 async fn read_members(
-    reader: &Reader<'_>,
+    reader: &Reader,
     groups: &[Rc<Group>],
     inventory: &mut Inventory<'_>,
-) -> error::Result<()> {
-    let reads = stream::iter(groups).map(async |group| {
-        let Group { link, creator, members, .. } = &**group;
-        if let Some(listed) = members {
-            return (link, creator, Ok(listed.clone()));
-        }
-        let read = async { Ok(optional(reader.api().machines(link).await)?.unwrap_or_default()) };
-        (link, creator, reader.shared(link.path(), read).await)
-    });
+) -> Option<ApiError> {
+    let reads = stream::iter(groups).map(async |group| (group, members(reader, group).await));
     let mut reads = reads.buffer_unordered(READS_AT_ONCE);
-    while let Some((link, creator, machines)) = reads.next().await {
+    let mut failures = Vec::new();
+    while let Some((group, machines)) = reads.next().await {
         match machines {
-            Ok(machines) => {
-                let read = inventory.evidence.members.entry(creator.clone()).or_default();
-                read.insert(link.clone(), machines);
-            }
+            Ok(machines) => inventory.evidence.add_members(group, machines),
             Err(error) if error.class == Class::Denied => {
                 inventory.denial = Some(error);
                 break;
             }
-            Err(error) => return Err(error),
+            Err(error) => failures.push((group, error)),
         }
     }
-    Ok(())
+    for (failed, _) in &failures {
+        inventory.set_aside.insert(failed.link.clone());
+        // Without a `cluster-uid`, groups are proven only all together, so the rest prove nothing.
+        if !matches!(failed.creator, Creator::Cluster(_)) {
+            let read = inventory.evidence.members.remove(&failed.creator).unwrap_or_default();
+            inventory.set_aside.extend(read.into_keys());
+        }
+    }
+    failures.pop().map(|(_, error)| error)
+}
+
+async fn read_own_members(
+    reader: &Reader,
+    groups: Vec<Rc<Group>>,
+    job: &Background<Members>,
+    inventory: &mut Inventory<'_>,
+) {
+    inventory.set_aside.extend(groups.iter().map(|group| group.link.clone()));
+    let read = async move |reader: Reader| {
+        let machines = try_join_all(groups.iter().map(|group| members(&reader, group))).await?;
+        Ok(groups.into_iter().zip(machines).collect())
+    };
+    // Each group holds its own `cluster-uid`, so an answer from an earlier round is still evidence.
+    let latest = reader.in_background(job, "", Duration::ZERO, read).await;
+    for (group, machines) in latest.and_then(Result::ok).unwrap_or_default() {
+        if !machines.is_empty() {
+            inventory.evidence.add_members(&group, machines);
+        }
+    }
 }
 
 /// Without the listing, nothing is shown to be a neighbour's, but ours can still be proven.
-async fn list_clusters(reader: &Reader<'_>, inventory: &mut Inventory<'_>) -> error::Result<()> {
+async fn list_clusters(reader: &Reader, inventory: &mut Inventory<'_>) -> error::Result<()> {
     inventory.clusters_listed = match reader.cluster_listing(reader.place.cluster_project()).await {
         Ok(listing) => {
             inventory.evidence.clusters = listing.clusters.clone();

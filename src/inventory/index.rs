@@ -1,4 +1,4 @@
-//! A project's NEGs and backend services, indexed so that each target's look is cheap.
+//! A project's NEGs and backend services, indexed so that each target's search is cheap.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Display};
@@ -181,6 +181,14 @@ impl Backends {
 
     pub fn named(&self, name: &str) -> &[Rc<BackendService>] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether it has no backend service, and none with other groups, that `earlier` lacks.
+    pub fn has_nothing_new_since(&self, earlier: &Self) -> bool {
+        self.by_name.values().flatten().all(|now| {
+            let mut namesakes = earlier.named(&now.name).iter();
+            namesakes.any(|then| then.id == now.id && then.groups().eq(now.groups()))
+        })
     }
 
     pub fn using(&self, neg: &Link) -> &[Rc<BackendService>] {

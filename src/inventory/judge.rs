@@ -1,14 +1,15 @@
 //! The one judge: a verdict on each candidate that a search finds. No I/O.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::candidates::{Candidate, Listings};
 use super::index::Creator;
-use super::kubernetes::{Objects, Service};
+use super::kubernetes::{Kubernetes, Service};
 use super::labels;
 use super::owners::{Evidence, Home, Owner, Placement};
 use super::parts::Parts;
 use super::search::{Search, Wanted};
+use crate::google::api::Link;
 use crate::google::error::ApiError;
 use crate::reason::Reason;
 use crate::values::names::Port;
@@ -45,29 +46,45 @@ impl Finding {
     }
 }
 
-/// One look's listings, and what it has read since.
+/// One pass's listings, and what it has read since.
 pub struct Inventory<'a> {
     pub search: &'a Search,
     pub listings: Listings,
     pub parts: Parts,
     pub evidence: Evidence,
-    /// `None`: not asked.
-    pub kubernetes: Option<Objects>,
+    pub kubernetes: Kubernetes,
     /// `None`: not asked. An error says why some may be missing from the evidence.
     pub clusters_listed: Option<Result<(), ApiError>>,
     /// Why members cannot be read.
     pub denial: Option<ApiError>,
+    /// The groups whose members are not read again in this pass: they failed, or are being read
+    /// in the background.
+    pub set_aside: HashSet<Link>,
+    /// Why a wildcard or `list` may have missed something. They go on with the rest meanwhile.
+    pub incomplete: Option<ApiError>,
     pub findings: Vec<Finding>,
 }
 
 impl<'a> Inventory<'a> {
     pub fn new(search: &'a Search, listings: Listings, evidence: Evidence) -> Self {
-        let (parts, kubernetes, clusters_listed, denial, findings) = Default::default();
-        Self { search, listings, parts, evidence, kubernetes, clusters_listed, denial, findings }
+        let (parts, kubernetes, clusters_listed, denial) = Default::default();
+        let (set_aside, incomplete, findings) = Default::default();
+        Self {
+            search,
+            listings,
+            parts,
+            evidence,
+            kubernetes,
+            clusters_listed,
+            denial,
+            set_aside,
+            incomplete,
+            findings,
+        }
     }
 
     pub fn service(&self) -> Option<&Service> {
-        self.kubernetes.as_ref()?.service.as_deref()
+        self.kubernetes.objects()?.service.as_deref()
     }
 
     /// Brings the findings up to date with what has been read.

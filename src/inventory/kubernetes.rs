@@ -13,9 +13,30 @@ use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::compute::BackendService;
 use crate::google::api::kubernetes::{GATEWAY, INGRESS, Object, Resource, SERVICE};
-use crate::google::error::{ApiError, Result};
+use crate::google::error::{ApiError, Class, Result};
+use crate::round::background::Background;
 use crate::values::names::ObjectName;
 use crate::values::text::split_list;
+
+/// What the control plane has said. Only an answer or a failure lets a resource count as absent.
+#[derive(Default)]
+pub enum Kubernetes {
+    #[default]
+    NotAsked,
+    /// It has been asked in the background.
+    NoAnswerYet,
+    Failed(ApiError),
+    Answered(Objects),
+}
+
+impl Kubernetes {
+    pub fn objects(&self) -> Option<&Objects> {
+        match self {
+            Self::Answered(objects) => Some(objects),
+            _ => None,
+        }
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Objects {
@@ -23,7 +44,6 @@ pub struct Objects {
     pub load_balancer: Option<Rc<LoadBalancer>>,
     /// An object that the search names and the cluster does not have.
     pub lacks: Option<String>,
-    pub failure: Option<ApiError>,
 }
 
 pub struct Service {
@@ -88,18 +108,18 @@ impl LoadBalancer {
 }
 
 pub async fn object(
-    reader: &Reader<'_>,
+    reader: &Reader,
     cluster: &Cluster,
     resource: &Resource,
     name: &ObjectName,
 ) -> Result<Rc<Option<Object>>> {
     let plane = reader.connect(cluster).await?;
     let key = format!("{} {} {name}", cluster.identity(), resource.kind);
-    reader.shared(&key, reader.api().object(&plane, resource, name)).await
+    reader.shared(|reads| &reads.object, &key, reader.api().object(&plane, resource, name)).await
 }
 
 /// The objects that a search names. Connecting also proves the cluster's UID.
-pub async fn objects(reader: &Reader<'_>, cluster: &Cluster, search: &Search) -> Result<Objects> {
+pub async fn objects(reader: &Reader, cluster: &Cluster, search: &Search) -> Result<Objects> {
     reader.connect(cluster).await?;
     let mut objects = Objects::default();
     let service = search.service.as_ref().filter(|_| search.is_for_a_match());
@@ -124,25 +144,27 @@ pub async fn objects(reader: &Reader<'_>, cluster: &Cluster, search: &Search) ->
     Ok(objects)
 }
 
-/// The latest answer, for a search that can do without. Only an urgent one waits for it.
+/// For a search that goes on if the control plane is out of reach.
 pub async fn if_it_answers(
-    reader: &Reader<'_>,
+    reader: &Reader,
     cluster: &Rc<Cluster>,
     search: &Search,
+    job: &Background<Objects>,
     is_urgent: bool,
-) -> Objects {
+) -> Result<Kubernetes> {
     let answer = if is_urgent {
         Some(objects(reader, cluster, search).await)
     } else {
-        let service = search.service.as_deref().filter(|_| search.is_for_a_match());
-        let key = format!("{} {service:?}", cluster.identity());
-        let (cluster, search) = (cluster.clone(), search.clone());
-        let read = async move |reader: Reader<'_>| objects(&reader, &cluster, &search).await;
-        reader.in_background(&key, Duration::ZERO, read).await
+        let (subject, cluster, search) = (cluster.identity(), cluster.clone(), search.clone());
+        let read = async move |reader: Reader| objects(&reader, &cluster, &search).await;
+        reader.in_background(job, &subject, Duration::ZERO, read).await
     };
+    // A control plane that is in reach but has a bad moment must not make a target skip its work.
+    let will_answer = |error: &ApiError| matches!(error.class, Class::Broken | Class::RateLimited);
     match answer {
-        Some(Ok(objects)) => objects,
-        Some(Err(error)) => Objects { failure: Some(error), ..Objects::default() },
-        None => Objects::default(),
+        Some(Ok(objects)) => Ok(Kubernetes::Answered(objects)),
+        Some(Err(error)) if reader.skips_missing && will_answer(&error) => Err(error),
+        Some(Err(error)) => Ok(Kubernetes::Failed(error)),
+        None => Ok(Kubernetes::NoAnswerYet),
     }
 }

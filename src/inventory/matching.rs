@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use super::index::Creator;
 use super::judge::{Finding, Inventory, Verdict};
+use super::kubernetes::Kubernetes;
 use super::labels;
 use super::owners::Owner;
 use crate::google::api::Link;
+use crate::google::api::cluster::Cluster;
 use crate::google::api::compute::BackendService;
 use crate::google::error::{ApiError, Class};
 use crate::reason::Reason;
@@ -24,6 +26,10 @@ pub struct Match {
     pub groups: Vec<Link>,
     /// Whom it serves. More than one means that it is shared.
     pub serves: BTreeSet<String>,
+    /// The Services that its description and its NEGs name, each with its port if that is known.
+    pub services: BTreeSet<(String, Option<u16>)>,
+    /// The cluster whose it is proven to be, if the search names one.
+    pub cluster: Option<Rc<Cluster>>,
 }
 
 impl Match {
@@ -34,9 +40,12 @@ impl Match {
 }
 
 impl Inventory<'_> {
-    /// At least one.
-    pub fn backend_services(&self, takes_a_mesh: bool) -> Result<Vec<Match>, Reason> {
-        let load_balancer = self.kubernetes.as_ref().and_then(|it| it.load_balancer.as_ref());
+    /// At least one. An inner error is about that backend service alone.
+    pub fn backend_services(
+        &self,
+        takes_a_mesh: bool,
+    ) -> Result<Vec<Result<Match, Reason>>, Reason> {
+        let load_balancer = self.kubernetes.objects().and_then(|it| it.load_balancer.as_ref());
         let mut ours: Vec<_> = self.ours().filter_map(|it| it.candidate.backend.as_ref()).collect();
         ours.sort_by_key(|backend| (&backend.name, backend.scope(), &backend.id));
         ours.dedup_by_key(|backend| &backend.id);
@@ -52,7 +61,7 @@ impl Inventory<'_> {
         let on_group =
             self.findings.iter().filter_map(|it| Some((&it.candidate.group.as_ref()?.link, it)));
         let on_group: OnGroup = on_group.collect();
-        ours.into_iter().map(|backend| self.as_match(backend, &on_group)).collect()
+        Ok(ours.into_iter().map(|backend| self.as_match(backend, &on_group)).collect())
     }
 
     /// Whether these are all, and only, what one Service port will have.
@@ -90,6 +99,9 @@ impl Inventory<'_> {
 
     /// What keeps a target that must reach every backend service of the Service from ending.
     pub fn other_backend_services(&self) -> Option<Reason> {
+        if let Some(error) = &self.incomplete {
+            return Some(error.clone().into());
+        }
         let matched = self.ours().filter_map(|found| Some(&found.candidate.backend.as_ref()?.id));
         let matched: BTreeSet<&String> = matched.collect();
         let is_other = |found: &&Finding| {
@@ -102,7 +114,7 @@ impl Inventory<'_> {
 
     /// The object that the search requires of Kubernetes, if that does not have it.
     fn lacks(&self) -> Option<&String> {
-        self.kubernetes.as_ref().filter(|_| self.search.needs_kubernetes())?.lacks.as_ref()
+        self.kubernetes.objects().filter(|_| self.search.needs_kubernetes())?.lacks.as_ref()
     }
 
     /// The one place that calls a Service's resource absent. What Kubernetes lacks does not make
@@ -132,9 +144,11 @@ impl Inventory<'_> {
             }
             None => format!("no backend service for {search}"),
         };
-        if !doubts.is_empty() {
+        if let Some(error) = &self.incomplete {
+            error.clone().into()
+        } else if !doubts.is_empty() {
             self.in_doubt(doubts.into_iter().fold(Reason::not_yet(missing), Reason::detail))
-        } else if stands {
+        } else if stands || matches!(self.kubernetes, Kubernetes::NoAnswerYet) {
             Reason::not_yet(missing)
         } else {
             Reason::absent(missing)
@@ -227,7 +241,15 @@ impl Inventory<'_> {
             self.search.is_by_name()
                 || on_group.get(*link).is_some_and(|it| it.owner == Owner::Ours)
         };
+        let negs = backend.groups().filter_map(|link| self.listings.negs.by_link.get(link));
+        let mut services = BTreeSet::from_iter(negs.filter_map(|neg| {
+            Some((neg.service()?.clone(), neg.serves.as_ref().map(|serves| serves.port)))
+        }));
+        let described = self.listings.backends.description(backend).filter(|_| services.is_empty());
+        services.extend(described.map(|described| (described.service.clone(), None)));
         Ok(Match {
+            services,
+            cluster: self.evidence.cluster().cloned(),
             backend: backend.clone(),
             groups: backend.groups().filter(is_ours).cloned().collect(),
             serves: serves.collect::<Result<_, _>>()?,
@@ -239,14 +261,17 @@ impl Inventory<'_> {
         let negs = &self.listings.negs;
         if negs.should_have(link) {
             // Compute deletes no NEG that is in use, so this one is newer than the listing.
-            match negs.gaps.require_none_in(Some(region_of(link.zone()))) {
+            let region = region_of(link.zone());
+            let may_be_ours =
+                self.search.is_by_name() || self.evidence.region.as_deref() == Some(region);
+            match negs.gaps.require_none_in(Some(region)) {
                 Ok(()) => {
                     let action = format!("tell whose NEG {} is", link.name());
                     return Err(
                         ApiError::new(Class::Outdated, action, "it is not listed yet").into()
                     );
                 }
-                Err(gap) if self.search.is_by_name() => return Err(gap.into()),
+                Err(gap) if may_be_ours => return Err(gap.into()),
                 // It is in another region than the cluster, and so is somebody else's.
                 Err(_) => {}
             }

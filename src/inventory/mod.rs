@@ -4,10 +4,11 @@
 //! Service, `owners` says whose each candidate is, `judge` gives its verdict, `next_read` names the
 //! read that could tell more, and `matching` picks among the verdicts.
 
-mod background;
 pub mod candidates;
+pub mod cloud;
 pub mod clusters;
 pub mod control_plane;
+pub mod frontends;
 pub mod gather;
 pub mod index;
 pub mod judge;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::index::{Creator, Group};
 use super::judge::{Finding, Inventory};
+use super::kubernetes::Kubernetes;
 use super::owners::{Home, Owner, Placement};
 use super::search::{Discovery, Wanted};
 use crate::google::api::cluster::Cluster;
@@ -18,16 +19,18 @@ const OTHER_UIDS: usize = 8;
 
 pub enum NextRead {
     Members(Vec<Rc<Group>>),
+    /// The members of a waiting target's own NEGs. Thousands may wait, so these have no hurry.
+    OwnMembers(Vec<Rc<Group>>),
     Clusters,
     Kubernetes(Rc<Cluster>),
 }
 
-/// How much a look may read beyond the first samples.
+/// How much a pass may read beyond the first samples.
 pub struct Allowance {
     /// The samples differ by round.
     pub round: usize,
-    /// How many of the search's own NEGs may be read, if the samples prove nothing.
-    pub own_negs_to_read: usize,
+    /// Whether it repeats an earlier pass, which has read all of the search's own NEGs.
+    pub is_waiting: bool,
 }
 
 impl Inventory<'_> {
@@ -67,6 +70,11 @@ impl Inventory<'_> {
         {
             return Some(need);
         }
+        if let Some(NextRead::Members(own)) =
+            self.unread(with_uid.iter().copied().take(FURTHER_SAMPLE))
+        {
+            return Some(NextRead::OwnMembers(own));
+        }
         // A `cluster_uid` makes them ours, so these are read only to see whether it is wrong.
         let vouched_for =
             self.ours().filter_map(|found| found.candidate.neg()).take(FURTHER_SAMPLE);
@@ -74,7 +82,8 @@ impl Inventory<'_> {
             return Some(need);
         }
         let Home::Present(cluster) = &self.evidence.home else { return None };
-        let may_ask = self.kubernetes.is_none() && self.search.discovery != Discovery::Compute;
+        let may_ask = matches!(self.kubernetes, Kubernetes::NotAsked)
+            && self.search.discovery != Discovery::Compute;
         let lacks_uid = !with_uid.is_empty() || !uids.is_empty() && self.denial.is_some();
         (may_ask && self.kubernetes_could_tell(lacks_uid))
             .then(|| NextRead::Kubernetes(cluster.clone()))
@@ -89,7 +98,7 @@ impl Inventory<'_> {
     ) -> Vec<&'s Rc<Group>> {
         // Each batch doubles what has been read, so that one Pod among thousands is soon found.
         let read: usize = self.evidence.members.values().map(BTreeMap::len).sum();
-        let batch = (read * 2).max(FURTHER_SAMPLE).min(allowance.own_negs_to_read);
+        let batch = if allowance.is_waiting { 0 } else { (read * 2).max(FURTHER_SAMPLE) };
         let mut samples: Vec<_> = own.iter().copied().take(batch).collect();
         for uid in uids {
             let all = self.listings.negs.by_cluster.get(*uid).map_or(&[][..], Vec::as_slice);
@@ -115,6 +124,7 @@ impl Inventory<'_> {
         let is_unread = |group: &&Rc<Group>| {
             let read = self.evidence.members.get(&group.creator);
             read.is_none_or(|read| !read.contains_key(&group.link))
+                && !self.set_aside.contains(&group.link)
         };
         let unread: Vec<_> = groups.into_iter().filter(is_unread).cloned().collect();
         (!unread.is_empty() && self.denial.is_none()).then_some(NextRead::Members(unread))

@@ -58,21 +58,23 @@ impl Suspects {
     }
 }
 
-impl Reader<'_> {
+impl Reader {
     /// A read of the cluster that began after every suspect that `matters` had ended. `matters`
     /// also gets the operation's age, by Google's clock.
     pub async fn settled_cluster(
         &self,
         found: &Cluster,
+        suspects: &Suspects,
         matters: impl Fn(&ClusterOperation, SignedDuration) -> bool,
     ) -> Result<Rc<Cluster>, Reason> {
-        let suspects = self.memory.of::<Suspects>();
         if suspects.have_ended.get() {
             return self.reread_cluster(found).await;
         }
         let path = found.path();
-        let listing = self.shared(&path.to_string(), self.api().operations(&path)).await?;
-        for operation in suspects.running(&listing) {
+        let read = async { Ok((self.api().operations(&path).await?, Instant::now())) };
+        let read = self.shared(|reads| &reads.operations, &path.to_string(), read).await?;
+        let (listing, received) = &*read;
+        for operation in suspects.running(listing) {
             let times = listing.listed_at.zip(operation.started());
             let age = times.map(|(now, started)| now.duration_since(started));
             if matters(operation, age.unwrap_or_default()) {
@@ -83,6 +85,6 @@ impl Reader<'_> {
             }
         }
         suspects.have_ended.set(true);
-        Reader { since: Instant::now(), ..*self }.reread_cluster(found).await
+        self.since(*received).reread_cluster(found).await
     }
 }

@@ -74,6 +74,10 @@ impl Evidence {
         }
     }
 
+    pub fn add_members(&mut self, group: &Group, machines: Rc<Vec<String>>) {
+        self.members.entry(group.creator.clone()).or_default().insert(group.link.clone(), machines);
+    }
+
     pub fn uid(&self) -> Option<&String> {
         self.given_uid.as_ref().or(self.proven_uid.as_ref())
     }

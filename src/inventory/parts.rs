@@ -40,7 +40,7 @@ pub fn collections(search: &Search) -> &'static [Collection] {
 
 /// `cluster` is as it was last seen, if it was.
 pub async fn list(
-    reader: &Reader<'_>,
+    reader: &Reader,
     search: &Search,
     listings: &Listings,
     cluster: Option<&Cluster>,
@@ -80,7 +80,7 @@ fn wanted<'a>(search: &Search, all: impl IntoIterator<Item = &'a Candidate>) -> 
         .collect()
 }
 
-async fn aggregated(reader: &Reader<'_>, of: &Collection) -> Result<Rc<(Vec<Candidate>, Gaps)>> {
+async fn aggregated(reader: &Reader, of: &Collection) -> Result<Rc<(Vec<Candidate>, Gaps)>> {
     let project = reader.place.cluster_project();
     let read = async {
         let mut candidates = Vec::new();
@@ -88,18 +88,18 @@ async fn aggregated(reader: &Reader<'_>, of: &Collection) -> Result<Rc<(Vec<Cand
             reader.api().list(of, project, |listed| candidates.extend(of_group(&listed))).await?;
         Ok((candidates, gaps))
     };
-    reader.shared(&format!("{project} {}", of.name), read).await
+    reader.shared(|reads| &reads.parts, &format!("{project} {}", of.name), read).await
 }
 
 /// Under Shared VPC they are in the host project, where the caller may have no rights.
-async fn rules(reader: &Reader<'_>, search: &Search, cluster: Option<&Cluster>) -> Result<Parts> {
+async fn rules(reader: &Reader, search: &Search, cluster: Option<&Cluster>) -> Result<Parts> {
     let own = reader.place.cluster_project();
     let host = cluster.map(|it| it.network().project()).filter(|it| !it.is_empty()).unwrap_or(own);
     let read = async {
         let rules: Vec<Listed> = reader.api().list_global(&FIREWALLS, host).await?;
-        Ok(Vec::from_iter(rules.iter().map(as_part)))
+        Ok((Vec::from_iter(rules.iter().map(as_part)), Gaps::default()))
     };
-    let rules = match reader.shared(&format!("{host} rules"), read).await {
+    let rules = match reader.shared(|reads| &reads.parts, &format!("{host} rules"), read).await {
         Err(error) if error.class == Class::Denied && host != own => {
             let remark = format!(
                 "the firewall rules in host project {host} were not checked, for want of {}",
@@ -110,7 +110,7 @@ async fn rules(reader: &Reader<'_>, search: &Search, cluster: Option<&Cluster>) 
         rules => rules?,
     };
     let mut parts = Parts::default();
-    for candidate in wanted(search, rules.iter()) {
+    for candidate in wanted(search, &rules.0) {
         let Some(Part { link, tags, .. }) = candidate.part.as_deref() else { continue };
         let is_on_nodes = cluster.is_some_and(|it| tags.iter().any(|tag| it.has_node_tag(tag)));
         match link.name().split('-').next() {
@@ -165,7 +165,7 @@ fn of_url_map(
     let mut parts = vec![bare(&map.self_link, created, cluster.clone())];
     let own = own.iter().filter(|backend| goes_with(backend, map, routing));
     parts.extend(own.map(|it| bare(&it.self_link, it.created(), cluster.clone())));
-    let routed = routing.backends().into_iter().flat_map(|link| {
+    let routed = routing.backends().flat_map(|link| {
         listings.backends.named(link.name()).iter().filter(move |it| it.self_link == *link)
     });
     let mut candidates = Vec::new();
@@ -181,7 +181,7 @@ fn of_url_map(
 fn goes_with(backend: &BackendService, map: &UrlMap, routing: &Routing) -> bool {
     let start = |name: &str| Some(name.strip_prefix(GATEWAY)?.split_once('-')?.0.to_owned());
     start(map.self_link.name()).is_some_and(|id| Some(id) == start(&backend.name))
-        || routing.backends().contains(&backend.self_link)
+        || !routing.hosts(&backend.self_link).is_empty()
 }
 
 fn bare(link: &Link, created: Option<Timestamp>, cluster: Option<Link>) -> Candidate {

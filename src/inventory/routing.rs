@@ -1,60 +1,85 @@
 //! Which hosts a URL map sends to which backend services. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::google::api::Link;
 use crate::google::api::frontends::UrlMap;
+use crate::google::api::listing::Gaps;
 
 /// Stands for every host that no other rule takes.
 pub const ANY_HOST: &str = "*";
 
-/// A host, which may start with `*`, and the backend services that any of its paths lead to.
-pub struct Routing(BTreeMap<String, BTreeSet<Link>>);
+#[derive(Default)]
+pub struct UrlMaps {
+    pub all: Vec<(UrlMap, Rc<Routing>)>,
+    pub gaps: Gaps,
+}
+
+/// One URL map, indexed both ways, since thousands of targets may share it.
+#[derive(Deserialize)]
+#[serde(from = "UrlMap")]
+pub struct Routing {
+    pub map: Link,
+    /// A host, which may start with `*`, and the backend services that any of its paths lead to.
+    by_host: BTreeMap<String, BTreeSet<Link>>,
+    by_backend: BTreeMap<Link, Vec<String>>,
+}
+
+impl From<UrlMap> for Routing {
+    fn from(map: UrlMap) -> Self {
+        Self::of(&map)
+    }
+}
 
 impl Routing {
     pub fn of(map: &UrlMap) -> Self {
-        let mut hosts: BTreeMap<String, BTreeSet<Link>> = BTreeMap::new();
+        let matchers: HashMap<_, _> =
+            map.path_matchers.iter().map(|matcher| (matcher["name"].as_str(), matcher)).collect();
+        let mut by_host: BTreeMap<String, BTreeSet<Link>> = BTreeMap::new();
         for rule in &map.host_rules {
-            let matcher = map.path_matchers.iter().find(|one| one["name"] == *rule.path_matcher);
+            let matcher = matchers.get(&Some(rule.path_matcher.as_str()));
             for host in &rule.hosts {
-                let services = hosts.entry(without_port(host)).or_default();
+                let services = by_host.entry(without_port(host)).or_default();
                 matcher.into_iter().for_each(|matcher| collect_reachable(matcher, services));
             }
         }
-        hosts.entry(ANY_HOST.to_owned()).or_insert_with(|| {
+        by_host.entry(ANY_HOST.to_owned()).or_insert_with(|| {
             let mut services = BTreeSet::from([map.default_service.clone()]);
             collect_services(&map.default_route_action, &mut services);
             services
         });
-        Self(hosts)
+        let mut by_backend: BTreeMap<Link, Vec<String>> = BTreeMap::new();
+        for (host, services) in &by_host {
+            for service in services {
+                by_backend.entry(service.clone()).or_default().push(host.clone());
+            }
+        }
+        Self { map: map.self_link.clone(), by_host, by_backend }
     }
 
-    pub fn backends(&self) -> BTreeSet<&Link> {
-        self.0.values().flatten().collect()
+    pub fn backends(&self) -> impl Iterator<Item = &Link> {
+        self.by_backend.keys()
     }
 
-    /// Each host, with each backend service that it leads to.
-    pub fn pairs(&self) -> impl Iterator<Item = (&String, &Link)> {
-        self.0
-            .iter()
-            .flat_map(|(host, services)| services.iter().map(move |service| (host, service)))
-    }
-
+    /// The hosts that lead to a backend service.
     pub fn hosts(&self, backend: &Link) -> Vec<&str> {
-        let leading = self.0.iter().filter(|(_, services)| services.contains(backend));
-        leading.map(|(host, _)| host.as_str()).collect()
+        self.by_backend.get(backend).into_iter().flatten().map(String::as_str).collect()
     }
 
     /// The rule that takes a host, which is the longest that fits, and where it leads.
     pub fn rule_for(&self, host: &str) -> Option<(&String, &BTreeSet<Link>)> {
         let wildcards = || {
-            self.0.iter().filter(|(pattern, _)| {
+            self.by_host.iter().filter(|(pattern, _)| {
                 pattern.strip_prefix('*').is_some_and(|end| host.ends_with(end))
             })
         };
-        self.0.get_key_value(host).or_else(|| wildcards().max_by_key(|(pattern, _)| pattern.len()))
+        self.by_host
+            .get_key_value(host)
+            .or_else(|| wildcards().max_by_key(|(pattern, _)| pattern.len()))
     }
 
     pub fn leads(&self, host: &str, backend: &Link) -> bool {
@@ -185,7 +210,7 @@ mod tests {
             assert_eq!(reached, expected, "{host}");
         }
         assert_eq!(routing.hosts(&link("path").into()), ["*.b.a.com", "web.a.com"]);
-        assert_eq!(routing.backends().len(), 3);
+        assert_eq!(routing.backends().count(), 3);
     }
 
     #[test]

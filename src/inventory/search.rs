@@ -93,6 +93,11 @@ impl Search {
         !matches!(self.wanted, Wanted::Leftovers | Wanted::Rows)
     }
 
+    /// Whether it is for many apps, of which one that cannot be read must not hold up the others.
+    pub fn is_for_many_apps(&self) -> bool {
+        self.wanted == Wanted::Rows || self.is_for_a_match() && self.wildcard.is_some()
+    }
+
     /// Only a cluster's nodes and tag tell whose a target pool or a firewall rule is.
     pub fn wants_parts(&self, place: &Place) -> bool {
         self.wanted == Wanted::Leftovers && place.cluster.is_some() && self.name.is_none()

@@ -1,4 +1,4 @@
-//! One write, as people read it.
+//! One target's change to one resource, as a value that each output format can show.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -6,12 +6,15 @@ use std::fmt::{self, Display};
 use crate::values::text::list;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Diff {
+pub struct Change {
     pub resource: String,
     pub switches: Vec<Switch>,
-    /// The resource's list: of members, ranges or tags.
-    pub before: Vec<String>,
-    pub after: Vec<String>,
+    pub removed: Vec<Item>,
+    pub added: Vec<Item>,
+    /// How many items of the resource's list stay.
+    pub kept: usize,
+    /// The start of that list before the change, for a message.
+    pub stored: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,39 +24,71 @@ pub struct Switch {
     pub after: bool,
 }
 
-impl Diff {
-    /// Every line, marked `~`, `-`, `+` or with a space.
-    pub fn lines(&self) -> Vec<(char, String)> {
-        let mut lines = Vec::new();
-        for Switch { name, before, after } in &self.switches {
-            if before == after {
-                lines.push((' ', format!("{name}: {before}")));
-            } else {
-                lines.push(('~', format!("{name}: {before} → {after}")));
-            }
-        }
-        let before: HashSet<_> = self.before.iter().collect();
-        let after: HashSet<_> = self.after.iter().collect();
-        for item in &self.before {
-            lines.push((if after.contains(item) { ' ' } else { '-' }, item.clone()));
-        }
-        for item in self.after.iter().filter(|item| !before.contains(item)) {
-            lines.push(('+', item.clone()));
-        }
-        lines
+/// A member, a range or a tag.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Item {
+    pub value: String,
+    /// What follows the value when it is shown, such as a range's name.
+    pub label: Option<String>,
+}
+
+impl Item {
+    pub fn plain(value: &str) -> Self {
+        Self { value: value.to_owned(), label: None }
+    }
+}
+
+impl Change {
+    pub fn of_switches(resource: String, switches: Vec<Switch>) -> Self {
+        Self { resource, switches, ..Self::default() }
     }
 
-    /// Only what changes, on one line.
+    pub fn of_list(resource: String, before: &[Item], after: &[Item]) -> Self {
+        let without = |all: &[Item], others: &[Item]| {
+            let others: HashSet<&Item> = others.iter().collect();
+            Vec::from_iter(all.iter().filter(|item| !others.contains(item)).cloned())
+        };
+        let (removed, added) = (without(before, after), without(after, before));
+        let (kept, stored) = (before.len() - removed.len(), before.first().map(|_| list(before)));
+        Self { resource, switches: Vec::new(), removed, added, kept, stored }
+    }
+
+    /// Each thing that changes, marked `~`, `-` or `+`.
+    pub fn lines(&self) -> impl Iterator<Item = (char, String)> {
+        let flipped = self.switches.iter().filter(|switch| switch.before != switch.after);
+        flipped
+            .map(|Switch { name, before, after }| ('~', format!("{name}: {before} → {after}")))
+            .chain(self.removed.iter().map(|item| ('-', item.to_string())))
+            .chain(self.added.iter().map(|item| ('+', item.to_string())))
+    }
+
+    /// How many switches and items stay as they are.
+    pub fn unchanged(&self) -> usize {
+        self.kept + self.switches.iter().filter(|switch| switch.before == switch.after).count()
+    }
+
+    /// What changes, on one line.
     pub fn summary(&self) -> String {
-        list(self.lines().into_iter().filter_map(|(mark, line)| match mark {
-            ' ' => None,
-            '~' => Some(line),
-            _ => Some(format!("{mark}{line}")),
+        list(self.lines().map(|(mark, line)| match mark {
+            '~' => line,
+            _ => format!("{mark}{line}"),
         }))
     }
 }
 
-impl Display for Diff {
+/// The values that any of these changes took out.
+pub fn removed_by(changes: &[Change]) -> impl Iterator<Item = &str> {
+    changes.iter().flat_map(|change| &change.removed).map(|item| item.value.as_str())
+}
+
+impl Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.value)?;
+        self.label.iter().try_for_each(|label| write!(f, " {label}"))
+    }
+}
+
+impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.resource, self.summary())
     }

@@ -1,12 +1,56 @@
-//! What a kind's `check` is given, and the rules that several kinds have.
+//! Checking a target's keys: what a kind is given, what it returns, and rules that kinds share.
 
-use crate::kinds::claim::Demand;
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::kinds::demand::Demand;
+use crate::values::address::Address;
 use crate::values::job::Step;
 use crate::values::names::ObjectName;
 use crate::values::parse::is_not;
 use crate::values::scope::Place;
 use crate::values::variables::Spelling;
 use crate::yaml::node::{ConfigError, Node};
+
+/// A target's keys, as they are written.
+pub trait Keys: DeserializeOwned + JsonSchema {
+    /// Those that ask for a change. `wait` ignores them.
+    const DESIRED: &[&str];
+
+    /// Checks the rules that span several keys.
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake>;
+}
+
+/// What the rest of the run must know of a target whose keys are right.
+#[derive(Default)]
+pub struct Checked {
+    pub output_keys: Vec<&'static str>,
+    /// What it may write to, in the config's words.
+    pub resource: Option<String>,
+    pub demand: Demand,
+    /// Whether it needs the runner's address.
+    pub uses_self: bool,
+    /// The kinds whose targets on its cluster must have made their changes before it is checked.
+    pub follows: &'static [&'static str],
+}
+
+impl Checked {
+    pub fn with_outputs<T>(outputs: &[(&'static str, T)]) -> Self {
+        Self { output_keys: outputs.iter().map(|(key, _)| *key).collect(), ..Self::default() }
+    }
+
+    /// Its demand, with the runner's `own` address in place of `self` once that is known.
+    pub fn demand_at(&self, own: Option<Ipv4Addr>) -> Demand {
+        let mut demand = self.demand.clone();
+        if let Some(own) = own.filter(|_| self.uses_self) {
+            demand.rename(&Address::Own.to_string(), &Ipv4Net::from(own).to_string());
+        }
+        demand
+    }
+}
 
 pub struct Context<'a> {
     pub id: &'a str,

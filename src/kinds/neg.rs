@@ -3,27 +3,28 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use futures_util::future::try_join_all;
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::check::{Context, Mistake, require, require_service_name};
+use super::check::{Checked, Context, Keys, Mistake, require, require_service_name};
 use super::permissions::Permissions;
+use crate::explain::causes::Objects;
 use crate::explain::{near_misses, objects};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::compute::{NEGS, NetworkEndpointGroup};
 use crate::google::error::{self, ApiError, Class};
-use crate::inventory::gather;
+use crate::inventory::gather::{self, SearchMemory};
 use crate::inventory::index::Group;
 use crate::inventory::judge::Inventory;
+use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::inventory::search::{Discovery, Search, Wanted};
-use crate::kinds::change::Diff;
-use crate::kinds::kind::{Kind, Output};
-use crate::kinds::section::{Keys, Target};
+use crate::kinds::change::Change;
+use crate::kinds::kind::{Kind, Output, ResourceId, Selection, Wishes};
 use crate::reason::{Reason, Sort};
+use crate::round::background::Background;
 use crate::values::names::{Name, ObjectName, Port, is_location, is_zone, region_of};
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
@@ -47,7 +48,12 @@ pub struct NegSettings {
     zones: Vec<Name>,
 }
 
-#[derive(Clone)]
+#[derive(Default)]
+pub struct Memory {
+    search: SearchMemory,
+    explanation: Background<Rc<Objects>>,
+}
+
 pub struct State {
     negs: Vec<Rc<Group>>,
     cluster: Option<Rc<Cluster>>,
@@ -74,9 +80,9 @@ impl State {
 impl Keys for NegSettings {
     const DESIRED: &[&str] = &[];
 
-    fn check(self, context: &Context) -> Result<Target, Mistake> {
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.check_rules(context)?;
-        Ok(Target::new(self))
+        Ok(Checked::with_outputs(Self::OUTPUTS))
     }
 }
 
@@ -109,33 +115,41 @@ impl Kind for NegSettings {
         ("self_links", |state| join(state.negs.iter().map(|neg| neg.link.url()), ",")),
     ];
 
-    type State = State;
+    type Found = State;
+    type Resource = Rc<Group>;
+    type Stored = ();
+    type Memory = Memory;
 
-    fn permissions(&self, place: &Place, needs: &mut Permissions) {
-        let skips_backends = matches!(self.port, Some(Port::Number(_)));
-        needs.search(place, &Search { skips_backends, ..self.search() });
-    }
-
-    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        match self.discover(reader).await {
+    async fn select(&self, reader: &Reader, memory: &Memory) -> Result<Selection<Self>, Reason> {
+        let state = match self.discover(reader, &memory.search).await {
             Err(reason) if reason.is_not_yet() => {
-                Err(reason.explained(objects::explain(reader, &self.search(), false).await))
+                let causes =
+                    objects::explain(reader, &self.search(), false, &memory.explanation).await;
+                return Err(reason.explained(causes));
             }
-            result => result,
-        }
+            result => result?,
+        };
+        let id =
+            |neg: &Group| ResourceId::to_read(&format!("{} {:?}", neg.link.path(), neg.created));
+        let resources = state.negs.iter().map(|neg| (id(neg), neg.clone())).collect();
+        Ok(Selection::new(state, resources))
     }
 
-    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
-        try_join_all(known.negs.iter().map(|neg| confirm(reader, neg))).await?;
-        Ok(known.clone())
+    async fn read(
+        reader: &Reader,
+        neg: &Rc<Group>,
+        _: &Wishes<Self>,
+        _: &Suspects,
+    ) -> Result<(), Reason> {
+        Ok(confirm(reader, neg).await?)
     }
 
-    fn summary(&self, state: &State, _: &[Diff]) -> String {
+    fn summary(&self, state: &State, _: &[Change]) -> String {
         let (names, zones) = (list(state.distinct(Link::name)), list(state.distinct(Link::zone)));
         format!("{} has NEG {names} in {zones}", self.search())
     }
 
-    fn warnings(&self, state: &State, _: &[Diff]) -> Vec<String> {
+    fn warnings(&self, state: &State) -> Vec<String> {
         let missing = &state.pool_zones() - &state.distinct(Link::zone);
         if missing.is_empty() || !self.zones.is_empty() {
             return Vec::new();
@@ -150,6 +164,11 @@ impl Kind for NegSettings {
 }
 
 impl NegSettings {
+    pub fn permissions(&self, place: &Place, needs: &mut Permissions) {
+        let skips_backends = matches!(self.port, Some(Port::Number(_)));
+        needs.search(place, &Search { skips_backends, ..self.search() });
+    }
+
     fn search(&self) -> Search {
         Search {
             wanted: Wanted::Negs,
@@ -173,7 +192,7 @@ impl NegSettings {
         Some(format!("zone {zone} is not in {region}, the cluster's region; correct `zones`"))
     }
 
-    async fn discover(&self, reader: &Reader<'_>) -> Result<State, Reason> {
+    async fn discover(&self, reader: &Reader, memory: &SearchMemory) -> Result<State, Reason> {
         if reader.place.cluster.is_some()
             && !self.zones.is_empty()
             && let Some(mistake) = self.zone_outside(&reader.cluster().await?.location)
@@ -181,7 +200,7 @@ impl NegSettings {
             return Err(Reason::refused(mistake));
         }
         let find = async |search: Search| {
-            let inventory = gather::inventory(reader, &search).await?;
+            let inventory = gather::inventory(reader, &search, memory).await?;
             self.pick(&inventory).map_err(|reason| {
                 reason
                     .explained(near_misses::owners(&inventory))
@@ -233,11 +252,11 @@ impl NegSettings {
     }
 }
 
-async fn confirm(reader: &Reader<'_>, neg: &Group) -> error::Result<()> {
+async fn confirm(reader: &Reader, neg: &Group) -> error::Result<()> {
     let is_same = |read: &NetworkEndpointGroup| {
         neg.created.is_none() || read.creation_timestamp.parse().ok() == neg.created
     };
-    match reader.get(&NEGS, &neg.link).await? {
+    match reader.get(|reads| &reads.neg, &NEGS, &neg.link).await? {
         Some(read) if is_same(&read) => Ok(()),
         _ => {
             let action = format!("confirm NEG {}", neg.link.name());
@@ -295,7 +314,7 @@ mod tests {
         inventory.judge();
         match settings.pick(&inventory) {
             Ok(state) => {
-                let warned = if settings.warnings(&state, &[]).is_empty() { "" } else { ", warns" };
+                let warned = if settings.warnings(&state).is_empty() { "" } else { ", warns" };
                 format!("{} x{}{warned}", list(state.distinct(Link::name)), state.negs.len())
             }
             Err(reason) if reason.is_absent() => "absent".to_owned(),

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::explain::objects;
 use crate::google::api::compute::{BACKEND_SERVICES, FIREWALLS, LIST_INSTANCES, NEGS};
-use crate::google::api::container::{GET_CLUSTER, LIST_CLUSTERS};
+use crate::google::api::container::{GET_CLUSTER, LIST_CLUSTERS, LIST_OPERATIONS};
 use crate::google::api::kubernetes::{CONNECT, GATEWAY, GET_NAMESPACE, INGRESS, SERVICE};
+use crate::google::api::operation::GET_CLUSTER_OPERATION;
+use crate::google::api::write::UPDATE_CLUSTER;
 use crate::inventory::parts;
 use crate::inventory::search::{Discovery, Search, Wanted};
 use crate::values::scope::{Place, UNKNOWN_PROJECT};
@@ -68,6 +70,14 @@ impl Permissions {
         match cluster.location {
             Some(_) => self.optional(&cluster.project, [LIST_CLUSTERS]),
             None => self.read(&cluster.project, [LIST_CLUSTERS]),
+        }
+    }
+
+    pub fn cluster_setting(&mut self, place: &Place, is_read_only: bool) {
+        self.find_cluster(place);
+        if !is_read_only {
+            self.read(place.cluster_project(), [LIST_OPERATIONS]);
+            self.write(place.cluster_project(), [UPDATE_CLUSTER, GET_CLUSTER_OPERATION]);
         }
     }
 

@@ -88,7 +88,7 @@ impl Scope {
 pub const UNKNOWN_PROJECT: &str = "PROJECT";
 
 /// A scope whose project is settled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Place {
     pub project: String,
     pub cluster: Option<ClusterQuery>,
@@ -106,6 +106,17 @@ pub struct ClusterQuery {
     pub project: String,
     pub location: Option<String>,
     pub name: String,
+}
+
+impl ClusterQuery {
+    /// Whether both may mean one cluster. A project's number cannot be compared with its id.
+    pub fn may_be(&self, other: &Self) -> bool {
+        let is_an_id = |project: &str| project.starts_with(|c: char| c.is_ascii_lowercase());
+        let projects_differ =
+            self.project != other.project && is_an_id(&self.project) && is_an_id(&other.project);
+        let locations = self.location.as_ref().zip(other.location.as_ref());
+        self.name == other.name && !projects_differ && locations.is_none_or(|(a, b)| a == b)
+    }
 }
 
 impl Display for ClusterQuery {

@@ -28,12 +28,6 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// The start of a message that the log has in full.
-pub fn first_clause(message: &str) -> &str {
-    let end = ["; ", ". "].iter().filter_map(|mark| message.find(mark)).min();
-    end.map_or(message, |end| &message[..end])
-}
-
 /// A character that shows as nothing, or as a space that it is not.
 pub fn is_invisible(c: char) -> bool {
     let is_zero_width = matches!(
@@ -54,6 +48,11 @@ pub fn visible(text: &str, max_chars: usize) -> String {
         }
     }
     shorten(&shown, max_chars)
+}
+
+/// A URL's query may hold a secret.
+pub fn without_query(url: &str) -> &str {
+    url.split('?').next().unwrap_or_default()
 }
 
 /// A value in a message.

@@ -601,13 +601,10 @@ fn a_listing_does_not_stand_in_for_a_direct_read_that_is_denied() {
 }
 
 #[test]
-fn negs_and_list_do_not_trust_a_listing_either() {
-    let cases =
-        [(Negs, "compute.networkEndpointGroups.get"), (List, "compute.backendServices.get")];
-    side_by_side(cases, |(asker, permission)| {
-        let (scene, _) = Scene::with_web();
-        scene.deny(permission);
-        // With no cluster nothing needs a proof, so only the direct read needs the permission.
-        asker.latch(&scene).without("LATCH_CLUSTER").exits(1).says(permission);
-    });
+fn negs_do_not_trust_a_listing_either() {
+    let (scene, _) = Scene::with_web();
+    let permission = "compute.networkEndpointGroups.get";
+    scene.deny(permission);
+    // With no cluster nothing needs a proof, so only the direct read needs the permission.
+    Negs.latch(&scene).without("LATCH_CLUSTER").exits(1).says(permission);
 }

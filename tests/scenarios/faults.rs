@@ -84,8 +84,10 @@ fn each_request_is_refused_for_good() {
     sweep(|job: &Settings, nth| {
         fault_at(&job.scene, nth, Fault::Reply(Reply::invalid("Refused.")));
         let run = job.latch().spawn().finish();
-        let was_reached = job.scene.world().log.len() >= nth;
-        assert_eq!(run.code, i32::from(was_reached), "{}", run.stderr);
+        let refused = job.scene.world().log.get(nth - 1).map(|it| it.request.path.clone());
+        // The members of any other NEG of the cluster prove as much.
+        let was_needed = refused.is_some_and(|path| !path.ends_with("/listNetworkEndpoints"));
+        assert_eq!(run.code, i32::from(was_needed), "{}", run.stderr);
         job.scene.world().clear_hooks();
         job.succeeds();
     });

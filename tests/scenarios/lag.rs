@@ -213,10 +213,10 @@ fn a_backend_that_was_made_anew_is_not_output_under_its_old_id() {
 }
 
 #[test]
-fn list_shows_what_a_direct_read_shows() {
+fn list_shows_what_a_second_listing_shows() {
     let (scene, backend) = Scene::with_web();
     let deleted = scene.world().add_ingress(&scene.prod, "shop/old", 80);
-    freeze_listings(&scene);
+    scene.world().set_lag(Lag { listings: Duration::from_secs(1), ..Lag::default() });
     scene.world().remove_backend(&deleted);
     scene.world().backend(&backend)["iap"]["enabled"] = false.into();
     let run = scene.latch("").args("list --format json").exits(0);

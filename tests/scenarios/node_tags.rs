@@ -89,12 +89,13 @@ fn a_pool_that_comes_late_is_waited_for() {
 }
 
 #[test]
-fn the_limit_on_tags_is_refused_before_any_write() {
+fn the_limit_on_tags_is_refused_before_that_pool_is_written() {
     let scene = Scene::new();
     scene.world().add_pool(&scene.prod, "full")["config"]["tags"] =
         (0..63).map(|n| format!("t{n}")).collect();
     tags(&scene, "add: allow-webhooks").exits(1).says("there would be 64 tags of node pool full");
-    scene.assert_writes(0);
+    assert_eq!(scene.world().pool_tags(&scene.prod, "nodes"), ["allow-webhooks"]);
+    scene.assert_writes(1);
 }
 
 #[test]

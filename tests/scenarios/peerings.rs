@@ -114,12 +114,15 @@ fn two_peerings_of_a_busy_network_are_written_one_at_a_time() {
 }
 
 #[test]
-fn siblings_never_make_a_network_busy_for_each_other() {
+fn siblings_share_a_write_and_never_make_a_network_busy_for_each_other() {
     let scene = Scene::new();
     scene.world().quirks.operation_time = Duration::from_secs(20);
-    scene
-        .latch("peerings: {a: {export_custom_routes: true}, b: {import_custom_routes: true}}")
-        .converges();
+    scene.world().add_peering(&scene.prod.network, "other");
+    let config = "peerings:
+      a: {export_custom_routes: true}
+      b: {import_custom_routes: true}
+      c: {name: other, export_custom_routes: true}";
+    scene.latch(config).converges();
     scene.assert_writes(2);
 }
 

@@ -5,41 +5,48 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use serde_json::json;
 
 use super::identity;
 use crate::cli::invocation::Invocation;
 use crate::cli::report::hosts;
-use crate::engine::{Answer, Writer};
-use crate::google::api::Api;
-use crate::google::api::operation::{Operation, Polled};
+use crate::engine::run::BeforeWrite;
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::google::error::{ApiError, Class};
+use crate::google::timing::Timing;
 use crate::kinds::cluster::networks::tag_of;
+use crate::values::env::Env;
 use crate::values::job::Step;
 use crate::values::text::duration;
 
 /// After a cancel, GitHub kills whatever still runs at five minutes.
 const POST_STEP_TIMEOUT: Duration = Duration::from_secs(4 * 60);
 
-/// Saves the release of a job's entries before it writes them, since the step may be killed.
-pub struct SavingWriter<'a> {
-    api: &'a Api,
-    given: &'a Invocation,
+/// Saves the release of a job's entries before each write that adds some, since the step may be
+/// killed at any moment.
+pub fn saver(given: &Invocation, timing: Timing) -> BeforeWrite {
+    let (env, step) = (given.env.clone(), given.controls.step.clone());
+    let saver = Saver { env, step, timing, tagged: RefCell::default() };
+    Box::new(move |write| {
+        saver.save(write).map_err(|cause| {
+            ApiError::new(Class::Fatal, "save what the post step needs", cause.to_string())
+                .advise("Mend that, or set `post_release: false` and let the entry expire")
+        })
+    })
+}
+
+struct Saver {
+    env: Env,
+    step: Option<Step>,
+    timing: Timing,
     /// A cluster's path, as it was found → the ranges there that have this job's tag.
     tagged: RefCell<BTreeMap<String, Vec<String>>>,
 }
 
-impl<'a> SavingWriter<'a> {
-    pub fn new(api: &'a Api, given: &'a Invocation) -> Self {
-        Self { api, given, tagged: RefCell::default() }
-    }
-
+impl Saver {
     fn save(&self, write: &Write) -> Result<(), Box<dyn Error>> {
-        let Invocation { env, controls, .. } = self.given;
-        let (Some(Step::Main(tag)), Some(file)) = (&controls.step, &env.path("GITHUB_STATE"))
-        else {
+        let Self { env, step, .. } = self;
+        let (Some(Step::Main(tag)), Some(file)) = (step, &env.path("GITHUB_STATE")) else {
             return Ok(());
         };
         let Write::Cluster { cluster, update: ClusterUpdate::AuthorizedNetworks(list) } = write
@@ -62,7 +69,7 @@ impl<'a> SavingWriter<'a> {
 
     /// The post step's whole config.
     fn release(&self) -> serde_json::Value {
-        let (timing, text) = (self.api.http.timing, |period| duration(period).to_string());
+        let (timing, text) = (self.timing, |period| duration(period).to_string());
         let mut config = json!({
             "timeout": text(POST_STEP_TIMEOUT),
             "poll_interval": timing.poll_interval.map(text),
@@ -72,23 +79,5 @@ impl<'a> SavingWriter<'a> {
                 json!({"cluster": cluster, "release": ranges, "if_missing": "skip"});
         }
         config
-    }
-}
-
-impl Writer for SavingWriter<'_> {
-    fn write<'a>(&'a self, write: &'a Write) -> Answer<'a, Option<Operation>> {
-        let unsaved = |cause: Box<dyn Error>| {
-            ApiError::new(Class::Fatal, "save what the post step needs", cause.to_string())
-                .advise("Mend that, or set `post_release: false` and let the entry expire")
-        };
-        let saved_and_sent = async move {
-            self.save(write).map_err(unsaved)?;
-            self.api.write(write).await
-        };
-        saved_and_sent.boxed_local()
-    }
-
-    fn poll<'a>(&'a self, started: &'a Operation) -> Answer<'a, Polled> {
-        self.api.poll(started).boxed_local()
     }
 }

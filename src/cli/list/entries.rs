@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use crate::google::api::Link;
 use crate::google::api::cluster::ClusterPath;
 use crate::google::api::compute::BackendService;
 use crate::inventory::candidates::Candidate;
@@ -17,7 +16,6 @@ pub struct Entry {
     /// `None`: likewise, or it has a passthrough load balancer, which takes all its ports.
     pub port: Option<String>,
     pub backend: Option<Rc<BackendService>>,
-    pub negs: Vec<Link>,
     pub cluster: Option<ClusterPath>,
     /// `None`: no cluster is named.
     pub is_proven: Option<bool>,
@@ -59,13 +57,11 @@ pub fn entries(inventory: &Inventory) -> Vec<Entry> {
             service: candidate.service.clone(),
             port,
             backend: backend.cloned(),
-            negs: Vec::new(),
             cluster: None,
             // Those that are ours come first.
             is_proven: inventory.evidence.is_needed().then_some(*verdict == Verdict::Ours),
         });
         entry.cluster = entry.cluster.take().or_else(|| inventory.evidence.cluster_of(candidate));
-        entry.negs.extend(candidate.neg().map(|neg| neg.link.clone()));
     }
     entries.into_values().collect()
 }

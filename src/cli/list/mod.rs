@@ -3,46 +3,34 @@
 mod config;
 mod entries;
 mod rows;
+mod survey;
 mod table;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
-use self::rows::{Hosts, Row};
+use self::survey::{Listing, Survey, search};
 use super::arguments::Format;
 use super::invocation::{Failure, Invocation};
 use super::session::{self, End};
 use crate::config::controls::Command;
-use crate::engine::outcome::Status;
-use crate::engine::progress::{Ending, Progress};
-use crate::engine::read_once;
+use crate::engine;
+use crate::engine::outcome::{Ending, Status};
+use crate::engine::progress::{Progress, Row};
+use crate::engine::run::Run;
 use crate::google::api::frontends::URL_MAPS;
 use crate::google::api::iap::GET_POLICY;
 use crate::google::api::resource_manager::GET_PROJECT;
-use crate::inventory::gather;
-use crate::inventory::reader::{Cloud, Memory, Reader};
-use crate::inventory::search::{Search, Wanted};
+use crate::inventory::cloud::Cloud;
 use crate::kinds::backend::inherited;
 use crate::kinds::permissions::Permissions;
-use crate::reason::both;
-use crate::values::scope::{Place, Scope};
+use crate::reason::Reason;
+use crate::values::scope::Place;
 use crate::values::text::{self, duration, one_line};
 
-const ROWS_AT_ONCE: usize = 16;
 const MAX_GAPS_NAMED: usize = 3;
-
-struct Listing {
-    project: String,
-    rows: Vec<Row>,
-    hosts: Option<Hosts>,
-}
-
-fn search() -> Search {
-    Search { wanted: Wanted::Rows, ..Search::default() }
-}
 
 pub fn permissions(place: &Place, needs: &mut Permissions) {
     needs.search(place, &search());
@@ -53,25 +41,38 @@ pub fn permissions(place: &Place, needs: &mut Permissions) {
 
 pub async fn list(given: &Invocation) -> Result<Status, Failure> {
     let config = given.config(Command::List)?;
-    let memory = Memory::default();
-    let work = async |cloud: &Rc<Cloud>| read(cloud, &config.scope, &memory).await;
-    let ended = session::run(given, &config, &Progress::new(&[]), work).await?;
-    for warning in BTreeSet::from_iter(memory.warnings.take()).iter() {
-        warn!("{}", one_line(warning));
-    }
-    let (status, reason) = match ended {
-        End::Finished(Ok(listing)) => return show(given, &listing),
-        End::Finished(Err(Ending::Unknown(reason))) => (Status::TimedOut, reason),
-        End::Finished(Err(Ending::Failed(reason) | Ending::NotYet(reason)))
-        | End::CouldNotStart(reason) => (Status::Failed, reason),
-        End::Finished(Err(_)) | End::Deadline => {
-            let deadline = duration(config.timing.deadline());
-            (Status::TimedOut, format!("the list is not complete after {deadline}"))
-        }
-        End::Signal(signal) => (Status::Interrupted(signal), "interrupted".to_owned()),
+    let progress = Progress::new([Row::new("list", "list", &config.scope)], true);
+    let (survey, row) = (Rc::new(Survey::default()), &progress.rows[0]);
+    let work = async |cloud: &Rc<Cloud>| {
+        let run = Run::new(cloud, &progress, Box::new(|_| Ok(())));
+        engine::converge_one(&run, &survey, row).await;
     };
-    error!("{}", one_line(&reason));
-    Ok(status)
+    let ended = session::run(given, &config, &progress, work).await?;
+    let ending = row.ending.take();
+    let reason = ending.as_ref().and_then(Ending::reason).cloned().or(row.last_seen.take());
+    let (status, cause) = match (ended, ending) {
+        (End::Finished(()), Some(Ending::Done(_))) => (Status::Succeeded, None),
+        // The engine has logged it.
+        (End::Finished(()), Some(Ending::Failed(_))) => (Status::Failed, None),
+        (End::Finished(()), Some(Ending::NotYet(_))) => (Status::Failed, reason),
+        (End::Finished(()), _) => (Status::TimedOut, reason),
+        (End::CouldNotStart(reason), _) => (Status::Failed, Some(reason)),
+        (End::Deadline, _) => {
+            let deadline = duration(config.timing.deadline());
+            let incomplete = Reason::not_yet(format!("the list is not complete after {deadline}"));
+            (Status::TimedOut, Some(reason.into_iter().fold(incomplete, Reason::and)))
+        }
+        (End::Signal(signal), _) => (
+            Status::Interrupted(signal),
+            Some(Reason::not_yet("interrupted, so the list is not complete")),
+        ),
+    };
+    // It prints what it has, whatever ended it.
+    let shown = survey.listing().map(|listing| show(given, &listing)).transpose()?;
+    if let Some(cause) = cause {
+        error!("{}", one_line(&cause.to_string()));
+    }
+    Ok(shown.filter(|_| status == Status::Succeeded).unwrap_or(status))
 }
 
 fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Result<Status, Failure> {
@@ -110,24 +111,4 @@ fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Resul
         error!("{}", one_line(error));
     }
     Ok(if errors.is_empty() { Status::Succeeded } else { Status::Failed })
-}
-
-async fn read(cloud: &Rc<Cloud>, scope: &Scope, memory: &Memory) -> Result<Listing, Ending> {
-    let survey = async |reader: &Reader<'_>| {
-        let search = search();
-        let (inventory, hosts) =
-            tokio::join!(gather::inventory(reader, &search), rows::hosts(reader));
-        let (inventory, hosts) = both(inventory, hosts)?;
-        let unlisted = inventory.clusters_listed.clone().and_then(Result::err);
-        if let Some(error) = inventory.denial.as_ref().or(unlisted.as_ref()) {
-            reader.warn(format!("cannot tell whose some NEGs are: {error}"));
-        }
-        Ok((reader.place.project.clone(), entries::entries(&inventory), hosts))
-    };
-    let (project, entries, hosts) = read_once(cloud, scope, memory, survey).await?;
-    let rows = stream::iter(&entries).map(|entry| {
-        read_once(cloud, scope, memory, async |reader| Ok(rows::read(reader, entry).await?))
-    });
-    let rows: Vec<Option<Row>> = rows.buffered(ROWS_AT_ONCE).try_collect().await?;
-    Ok(Listing { project, rows: rows.into_iter().flatten().collect(), hosts })
 }

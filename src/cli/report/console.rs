@@ -6,7 +6,7 @@ use tracing::{Level, error, info};
 
 use super::{Report, TargetReport, log};
 use crate::engine::outcome::{Outcome, Status};
-use crate::values::text::{first_clause, join, one_line};
+use crate::values::text::{join, one_line};
 
 /// A wider cell pushes its own row out, and no other.
 const MAX_COLUMN: usize = 72;
@@ -14,19 +14,17 @@ const MAX_COLUMN: usize = 72;
 pub fn plan(report: &Report) -> String {
     let mut text = String::new();
     for TargetReport { id, due, unmet, .. } in &report.targets {
-        for diff in due {
-            text += &format!("{id}: {}\n", one_line(&diff.resource));
-            let (same, different): (Vec<_>, Vec<_>) =
-                diff.lines().into_iter().partition(|(mark, _)| *mark == ' ');
-            for (mark, line) in different {
+        for change in due {
+            text += &format!("{id}: {}\n", one_line(&change.resource));
+            for (mark, line) in change.lines() {
                 text += &format!("  {mark} {}\n", one_line(&line));
             }
-            if !same.is_empty() {
-                text += &format!("    ({} unchanged)\n", same.len());
+            if change.unchanged() > 0 {
+                text += &format!("    ({} unchanged)\n", change.unchanged());
             }
         }
         if let Some(reason) = unmet {
-            text += &format!("{id}: not met: {}\n", one_line(reason));
+            text += &format!("{id}: not met: {}\n", one_line(&reason.to_string()));
         }
     }
     log::inert(&text)
@@ -46,12 +44,11 @@ pub fn table<const N: usize>(rows: &[[&str; N]]) -> Vec<String> {
 /// A plan only counts the targets that are as asked.
 pub fn summary(report: &Report, is_plan: bool) {
     let pending = report.targets.iter().filter(|target| target.outcome == Outcome::Pending);
-    for TargetReport { id, kind, message, was_logged, .. } in pending {
+    for TargetReport { id, kind, message, detail, was_logged, .. } in pending {
         if report.status != Status::ChangesPending {
-            let is_above =
-                *was_logged && tracing::enabled!(Level::INFO) && first_clause(message) != message;
+            let is_above = *was_logged && tracing::enabled!(Level::INFO) && detail != message;
             let message = if is_above {
-                format!("{}; see its last wait above", first_clause(message))
+                format!("{detail}; see its last wait above")
             } else {
                 message.clone()
             };

@@ -7,11 +7,13 @@ pub mod log;
 
 use serde::Serialize;
 
-use crate::engine::outcome::{Outcome, Status};
-use crate::engine::progress::{Ending, Progress, Row};
+use crate::config::{Config, TargetConfig};
+use crate::engine::outcome::{Ending, Outcome, Status};
+use crate::engine::progress::{Progress, Row};
 use crate::host::Signal;
-use crate::kinds::change::Diff;
-use crate::values::text::{first_clause, join, list, one_line};
+use crate::kinds::change::Change;
+use crate::reason::Reason;
+use crate::values::text::{join, list, one_line};
 
 pub struct Report {
     pub status: Status,
@@ -34,10 +36,10 @@ pub struct TargetReport {
     pub was_logged: bool,
     /// What `plan` found due.
     #[serde(skip)]
-    pub due: Vec<Diff>,
+    pub due: Vec<Change>,
     /// What a run that does not wait found not to be there yet.
     #[serde(skip)]
-    pub unmet: Option<String>,
+    pub unmet: Option<Reason>,
 }
 
 impl Report {
@@ -45,8 +47,12 @@ impl Report {
         Self { status, outputs: Vec::new(), targets: Vec::new() }
     }
 
-    pub fn of(Progress { rows, is_plan, .. }: &Progress, signal: Option<Signal>) -> Self {
-        let targets: Vec<TargetReport> = rows.iter().map(TargetReport::of).collect();
+    pub fn of(
+        config: &Config,
+        Progress { rows, is_plan, .. }: &Progress,
+        signal: Option<Signal>,
+    ) -> Self {
+        let targets: Vec<TargetReport> = rows.iter().map(|row| TargetReport::of(row)).collect();
         let any = |outcome| targets.iter().any(|target| target.outcome == outcome);
         let is_untold = |target: &TargetReport| {
             target.outcome == Outcome::Pending && (target.unmet.is_none() || !is_plan)
@@ -58,7 +64,12 @@ impl Report {
             None if any(Outcome::Pending) || any(Outcome::WouldChange) => Status::ChangesPending,
             None => Status::Succeeded,
         };
-        let mut outputs: Vec<_> = rows.iter().flat_map(outputs).collect();
+        let mut outputs: Vec<_> = config
+            .targets
+            .iter()
+            .zip(rows)
+            .flat_map(|(target, row)| outputs(target, row))
+            .collect();
         let changed = rows.iter().any(|row| row.record.borrow().changed());
         outputs.push(("changed".to_owned(), changed.to_string()));
         Self { status, outputs, targets }
@@ -70,13 +81,13 @@ impl Report {
 }
 
 /// Every key of the target, empty if it is unknown.
-fn outputs(row: &Row) -> Vec<(String, String)> {
+fn outputs(target: &TargetConfig, row: &Row) -> Vec<(String, String)> {
     let known = row.outputs.borrow();
     let output = |key| {
         let value = known.iter().find(|(name, _)| *name == key).map_or("", |(_, value)| value);
-        (row.target.id.key(key), one_line(value))
+        (target.id.key(key), one_line(value))
     };
-    row.target.checked.output_keys.iter().copied().map(output).collect()
+    target.checked.output_keys.iter().copied().map(output).collect()
 }
 
 impl TargetReport {
@@ -90,18 +101,23 @@ impl TargetReport {
             Some(Ending::NotYet(reason)) => (Vec::new(), Some(reason)),
             _ => (Vec::new(), None),
         };
+        let last_seen = row.last_seen.borrow().clone();
+        let reason = match &ending {
+            Some(ending) => ending.reason().cloned(),
+            None => last_seen.or(Some(Reason::not_yet("no answer yet"))),
+        };
+        let skipped = if matches!(ending, Some(Ending::Skipped(_))) { "skipped: " } else { "" };
         let mut detail = match ending {
             Some(Ending::WouldChange { .. }) => {
                 let also = if unmet.is_some() { ", and a wait is not met" } else { "" };
-                format!("{}{also}", list(due.iter().map(Diff::summary)))
+                format!("{}{also}", list(due.iter().map(Change::summary)))
             }
-            Some(Ending::Done(text) | Ending::NotApplicable(text) | Ending::Failed(text)) => text,
-            Some(Ending::NotYet(text) | Ending::Unknown(text)) => text,
-            None => row.last_seen.borrow().clone().unwrap_or_else(|| "no answer yet".to_owned()),
+            Some(Ending::Done(summary)) => summary,
+            _ => format!("{skipped}{}", join(&reason, "")),
         };
         let outcome = row.outcome();
         let is_only_its_reason =
-            outcome == Outcome::Pending || made.is_empty() && unconfirmed.is_empty();
+            unconfirmed.is_empty() && (outcome == Outcome::Pending || made.is_empty());
         if outcome != Outcome::Changed && !made.is_empty() {
             detail += &format!(". Already changed: {made}");
         }
@@ -120,12 +136,15 @@ impl TargetReport {
         let is_shown_elsewhere = is_only_its_reason
             && matches!(outcome, Outcome::Failed | Outcome::Pending | Outcome::NotApplicable);
         Self {
-            id: row.target.id.to_string(),
-            kind: row.target.section.kind,
+            id: row.id.clone(),
+            kind: row.kind,
             outcome,
             was_logged: *row.logged_wait.borrow() == one_line(&message),
             message: one_line(&message),
-            detail: one_line(if is_shown_elsewhere { first_clause(&detail) } else { &detail }),
+            detail: one_line(&match reason.filter(|_| is_shown_elsewhere) {
+                Some(reason) => format!("{skipped}{}", reason.cause),
+                None => detail,
+            }),
             due,
             unmet,
         }

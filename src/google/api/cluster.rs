@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::Link;
 use crate::values::address::Cidr;
+use crate::values::scope::{ClusterQuery, Place};
 
 /// Also keeps a legacy cluster's client key out of the reply.
 pub const FIELDS: &str = "name,id,location,locations,status,statusMessage,conditions/message,\
@@ -185,6 +186,13 @@ impl Cluster {
             location: self.location.clone(),
             name: self.name.clone(),
         }
+    }
+
+    /// Whether a target at this place may mean this cluster.
+    pub fn may_be_at(&self, place: &Place) -> bool {
+        let ClusterPath { project, location, name } = self.path();
+        let own = ClusterQuery { project, location: Some(location), name };
+        place.cluster.as_ref().is_none_or(|query| query.may_be(&own))
     }
 
     /// Equal however its project is spelt, and different for a namesake made later.

@@ -1,5 +1,7 @@
 //! The GKE API: reading clusters, and the operations that run on them.
 
+use std::rc::Rc;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -38,6 +40,11 @@ impl ClusterOperation {
     }
 }
 
+pub struct Clusters {
+    pub clusters: Vec<Rc<Cluster>>,
+    pub gaps: Gaps,
+}
+
 pub struct Operations {
     pub of_cluster: Vec<ClusterOperation>,
     /// Google's time.
@@ -68,7 +75,7 @@ impl Api {
         Ok(cluster)
     }
 
-    pub async fn clusters(&self, project: &str) -> Result<(Vec<Cluster>, Gaps)> {
+    pub async fn clusters(&self, project: &str) -> Result<Clusters> {
         let action = format!("list clusters in project {project}");
         let path = ["v1", "projects", project, "locations", "-", "clusters"];
         let call = Call::new(action, &self.endpoints.container, &path)?
@@ -80,7 +87,8 @@ impl Api {
             cluster.project = project.to_owned();
             cluster.read_at = reply.date;
         }
-        Ok((clusters, Gaps::new(&call.action, missing_zones)))
+        let clusters = clusters.into_iter().map(Rc::new).collect();
+        Ok(Clusters { clusters, gaps: Gaps::new(&call.action, missing_zones) })
     }
 
     pub async fn operations(&self, path: &ClusterPath) -> Result<Operations> {

@@ -57,6 +57,13 @@ pub enum Greeting {
     TokenRejected(ApiError),
 }
 
+/// What came of trying a cluster's endpoints.
+pub enum Reach {
+    Answered(Box<ControlPlane>, Greeting),
+    /// What each endpoint did.
+    Failed(Vec<(Route, ApiError)>),
+}
+
 pub struct Resource {
     pub kind: &'static str,
     group: &'static [&'static str],
@@ -215,7 +222,11 @@ impl Api {
         let path = ["api", "v1", "namespaces", "kube-system"];
         let call = plane.call(REACH.to_owned(), &path, CONNECT)?;
         let reply = Box::pin(self.send_with_token(&call)).await;
-        let reply = reply.map_err(|error| plane.advise_on_certificate(error))?;
+        let reply = reply.map_err(|error| match error.class {
+            // An endpoint that gives no reply is out of reach, however far the connection got.
+            Class::Broken => ApiError { class: Class::Busy, ..error },
+            _ => plane.advise_on_certificate(error),
+        })?;
         let answer = reply.json::<Value>(REACH).unwrap_or_default();
         let names_connect = String::from_utf8_lossy(&reply.body).contains(CONNECT);
         match (reply.status, answer["kind"].as_str(), answer["metadata"]["uid"].as_str()) {

@@ -2,6 +2,7 @@
 //!
 //! Every write is in `write`. Nothing here retries, except a rejected token and a read that broke.
 
+pub mod app;
 pub mod certificate_manager;
 pub mod cluster;
 pub mod compute;
@@ -31,11 +32,11 @@ use tokio::time::Instant;
 
 pub use self::link::Link;
 use crate::google::auth::credentials::Credentials;
+use crate::google::budget::Budget;
 use crate::google::error::{ApiError, Class, Result};
 use crate::google::http::classify;
 use crate::google::http::client::{Http, Reply};
 use crate::google::http::endpoints::{Endpoint, Endpoints};
-use crate::google::pace::Pace;
 
 /// Long polls hold a slot for minutes, so they may take only a few.
 const MAX_LONG_POLLS: usize = 8;
@@ -49,7 +50,7 @@ pub struct Api {
     /// How far Google's clock is ahead of the runner's, by the latest reply.
     skew: Rc<Cell<SignedDuration>>,
     /// Set if its requests are part of waiting, and so keep to the budget.
-    pace: Option<Rc<Pace>>,
+    budget: Option<Rc<Budget>>,
 }
 
 /// One request, with the words to explain its failure.
@@ -133,23 +134,29 @@ impl Api {
             credentials: Rc::new(credentials),
             long_polls: Rc::new(Semaphore::new(MAX_LONG_POLLS)),
             skew: Rc::default(),
-            pace: None,
+            budget: None,
         }
     }
 
-    /// The same, for requests that are part of waiting.
-    pub fn at_pace(&self, pace: Rc<Pace>) -> Self {
-        Self { pace: Some(pace), ..self.clone() }
+    /// The same, for requests that are part of waiting. A `poll_interval` that the user gave is
+    /// honoured whatever it costs, so then there is no budget.
+    pub fn within_budget(&self) -> Self {
+        let has_budget = self.http.timing.poll_interval.is_none();
+        Self { budget: has_budget.then(|| Rc::new(Budget::new())), ..self.clone() }
     }
 
     pub fn googles_time(&self) -> Timestamp {
         self.http.host.now().checked_add(self.skew.get()).unwrap_or(Timestamp::MAX)
     }
 
-    pub async fn take_turn(&self) {
-        if let Some(pace) = &self.pace {
-            pace.take_turn().await;
+    async fn spend_budget(&self) {
+        if let Some(budget) = &self.budget {
+            budget.spend().await;
         }
+    }
+
+    pub fn has_a_budget(&self) -> bool {
+        self.budget.is_some()
     }
 
     async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
@@ -184,7 +191,7 @@ impl Api {
         limits.time *= call.timeouts;
         let mut rejected = None;
         // Before the token is fetched, which could otherwise expire in the queue.
-        self.take_turn().await;
+        self.spend_budget().await;
         loop {
             let token = self.credentials.token(&self.http, rejected.as_ref()).await?;
             let request = self.request(call)?.bearer_auth(token.expose());

@@ -87,11 +87,3 @@ impl Api {
         self.json(Call { method: Method::POST, timeouts: 5, ..call(&["wait"])? }).await
     }
 }
-
-#[cfg(test)]
-impl Operation {
-    pub fn example() -> Self {
-        let home = Home::Compute { project: "shop".to_owned() };
-        Self { name: "operation-1".to_owned(), home, action: "write".to_owned() }
-    }
-}

@@ -24,7 +24,7 @@ pub const UPDATE_CLUSTER: &str = "container.clusters.update";
 /// Each holds the read that it was decided on, whose etag it sends.
 pub enum Write {
     Peering { network: Rc<Network>, name: String, flags: Vec<(Flag, bool)> },
-    IapPolicy { project: IapProject, backend: Rc<BackendService>, policy: Rc<Policy> },
+    IapPolicy { project: Rc<IapProject>, backend: Rc<BackendService>, policy: Rc<Policy> },
     Cluster { cluster: Rc<Cluster>, update: ClusterUpdate },
     PoolTags { cluster: Rc<Cluster>, pool: NodePool, tags: Vec<String> },
 }
@@ -35,17 +35,6 @@ pub enum ClusterUpdate {
     AutoConfigTags(Vec<String>),
     DnsAccess(bool),
     GlobalAccess(bool),
-}
-
-impl Write {
-    /// The identity of the resource on which Google runs one write at a time.
-    pub fn subject(&self) -> String {
-        match self {
-            Self::Peering { network, .. } => network.identity(),
-            Self::IapPolicy { backend, .. } => format!("backend service {}", backend.id),
-            Self::Cluster { cluster, .. } | Self::PoolTags { cluster, .. } => cluster.identity(),
-        }
-    }
 }
 
 impl Api {

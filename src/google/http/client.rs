@@ -17,7 +17,8 @@ use super::classify;
 use super::lane::Lane;
 use crate::google::error::{ApiError, Class, Result};
 use crate::google::timing::Timing;
-use crate::host::{Host, SendError, root_cause};
+use crate::host::process::root_cause;
+use crate::host::{Host, SendError};
 use crate::values::secret::Secret;
 use crate::values::text::duration;
 
@@ -31,7 +32,7 @@ pub struct Limits {
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// An error's cause is at its start, and parsing all of a huge one would cost far more memory.
 const MAX_ERROR_BYTES: usize = 64 << 10;
-/// A look can take twenty reads in a row. If each error undid it, a flaky API would let none end.
+/// A pass can take twenty reads in a row. If each error undid it, a flaky API would let none end.
 const MAX_RETRIES: usize = 4;
 /// Firewalls and authorized networks drop packets in silence, so a long wait would learn nothing.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -196,9 +197,12 @@ impl Http {
     ) -> Result<T> {
         let mut pauses = self.timing.pauses();
         let retries = if self.timing.retries() { MAX_RETRIES } else { 0 };
-        for _ in 0..retries {
+        let mut failures = 0;
+        while failures < retries {
             match read().await {
                 Err(error) if may_pass(&error) => {
+                    // A quota always comes back, however many tries that takes.
+                    failures += usize::from(error.class != Class::RateLimited);
                     tokio::time::sleep(pauses.next()).await;
                     self.wait_out(&error).await;
                 }

@@ -9,11 +9,8 @@ use super::access::{Grant, Level, Roles, admits, describe, expression, title};
 use super::iap::{Condition, Iap};
 use crate::google::api::compute::BackendService;
 use crate::google::api::iap::{Binding, Policy};
-use crate::kinds::change::Diff;
+use crate::kinds::change::{Change, Item, removed_by};
 use crate::values::member::{Member, PUBLIC, identity, living_identity};
-
-/// In a diff, it stands between a member and a binding that is not the target's own.
-const IN_OTHER: &str = " as ";
 
 /// What an edit needs to know beside the policy.
 #[derive(Clone, Default)]
@@ -21,8 +18,6 @@ pub struct Context {
     pub roles: Roles,
     /// The members that the run's other targets grant on this backend service.
     pub granted: HashSet<String>,
-    /// Those of the targets that have yet to find their backend services.
-    pub unplaced: HashSet<String>,
 }
 
 impl Context {
@@ -114,32 +109,30 @@ pub fn own(iap: &Iap, members: Vec<String>) -> Binding {
 }
 
 /// The target's own binding whole, and of the others only what they lose.
-pub fn diff(iap: &Iap, stored: &Policy, edited: &Policy, backend: &BackendService) -> Diff {
-    let in_others = |policy: &Policy| {
-        let mut lines = Vec::new();
-        for binding in policy.bindings.iter().filter(|binding| !is_ours(iap, binding)) {
-            let name = describe(&binding.role, title(binding));
-            lines.extend(binding.members.iter().map(|member| format!("{member}{IN_OTHER}{name}")));
-        }
-        lines
-    };
-    let kept: HashSet<String> = in_others(edited).into_iter().collect();
-    let mut before = members(iap, stored);
+pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, backend: &BackendService) -> Change {
+    let in_others =
+        |policy: &Policy| {
+            let mut lines = Vec::new();
+            for binding in policy.bindings.iter().filter(|binding| !is_ours(iap, binding)) {
+                let name = describe(&binding.role, title(binding));
+                lines.extend(binding.members.iter().map(|member| Item {
+                    value: member.clone(),
+                    label: Some(format!("as {name}")),
+                }));
+            }
+            lines
+        };
+    let kept: HashSet<Item> = in_others(edited).into_iter().collect();
+    let in_own = |policy| Vec::from_iter(members(iap, policy).iter().map(|it| Item::plain(it)));
+    let mut before = in_own(stored);
     before.extend(in_others(stored).into_iter().filter(|line| !kept.contains(line)));
     let own = describe(&iap.role, iap.condition.as_ref().map(|it| it.title.as_str()));
-    Diff {
-        resource: format!("{own} on {backend}"),
-        before,
-        after: members(iap, edited),
-        ..Diff::default()
-    }
+    Change::of_list(format!("{own} on {backend}"), &before, &in_own(edited))
 }
 
 /// The members to revoke that none of these changes took out. Each may be a typo.
-pub fn idle<'a>(iap: &'a Iap, made: &[Diff]) -> Vec<&'a Member> {
-    let lines = made.iter().flat_map(|diff| &diff.before);
-    let held = lines.map(|line| living_identity(line.split(IN_OTHER).next().unwrap_or(line)));
-    let held: HashSet<String> = held.collect();
+pub fn idle<'a>(iap: &'a Iap, made: &[Change]) -> Vec<&'a Member> {
+    let held: HashSet<String> = removed_by(made).map(living_identity).collect();
     let is_idle = |member: &&Member| !held.contains(&living_identity(&member.identity()));
     iap.remove_members.iter().filter(is_idle).collect()
 }

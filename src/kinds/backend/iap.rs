@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use crate::kinds::check::{Context, Mistake, require, require_consistent};
-use crate::kinds::claim::Demand;
+use crate::kinds::demand::Demand;
 use crate::values::member::Member;
 use crate::values::names::Role;
 

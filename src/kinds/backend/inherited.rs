@@ -1,8 +1,6 @@
 //! Reading what bears on access beside a backend service's own policy. None of it is ever written.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
-use std::rc::Rc;
+use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
@@ -24,10 +22,6 @@ pub struct Inherited {
     pub roles: Roles,
 }
 
-/// What the run has named as not checked.
-#[derive(Default)]
-struct Named(RefCell<HashSet<String>>);
-
 pub fn permissions(project: &str, needs: &mut Permissions) {
     needs.read(project, [GET_WEB_POLICY, GET_TYPE_POLICY, GET_PROJECT_POLICY, GET_ROLE]);
     let note = "Folders and the organization are checked only with getIamPolicy on them, which a \
@@ -35,65 +29,63 @@ pub fn permissions(project: &str, needs: &mut Permissions) {
     needs.note(project, note);
 }
 
-/// Read once a round for each project, however many targets ask.
+/// Each level is read once a round, however many targets ask.
 pub async fn read(
-    reader: &Reader<'_>,
+    reader: &Reader,
     project: &IapProject,
     region: Option<&str>,
-) -> Result<Rc<Inherited>> {
-    let (reader, web_type) = (&reader.of_round(), web_type(region));
-    let read = async {
-        let own_type = reader.api().iap_level_policy(project, Some(&web_type));
-        let (policy, common) = tokio::try_join!(own_type, common_layers(reader, project))?;
-        let mut layers = vec![layer(Level::Iap, format!("iap_web/{web_type}"), policy)];
-        layers.extend(common.iter().cloned());
-        let mut roles = Roles::new();
-        for layer in &layers {
-            roles.extend(roles_in(reader, &layer.policy.bindings, layer.level).await?);
-        }
-        Ok(Inherited { layers, roles })
-    };
-    reader.shared(&format!("{} {web_type}", project.number), read).await
-}
-
-async fn common_layers(reader: &Reader<'_>, project: &IapProject) -> Result<Rc<Vec<Layer>>> {
-    let (api, id) = (reader.api(), &project.id);
+) -> Result<Inherited> {
+    let reader = &reader.of_round();
+    let (api, id, web_type) = (reader.api(), &project.id, web_type(region));
     let own = Container { sort: "project".to_owned(), id: id.clone() };
-    let read = async {
-        let ancestors = async {
-            Ok(unless_denied(reader, "folders", api.ancestors(id).await)?.unwrap_or_default())
-        };
-        let (web, policy, ancestors) = tokio::try_join!(
-            api.iap_level_policy(project, None),
-            api.container_policy(&own, id),
-            ancestors
-        )?;
-        let mut layers = vec![
-            layer(Level::Iap, "iap_web".to_owned(), web),
-            layer(Level::Project, format!("project {id}"), policy),
-        ];
-        for ancestor in &ancestors {
-            let holder = format!("{} {}", ancestor.sort, ancestor.id);
-            let level = if ancestor.sort == "folder" { Level::Folder } else { Level::Organization };
-            let policy = unless_denied(reader, &holder, api.container_policy(ancestor, id).await)?;
-            layers.extend(policy.map(|policy| layer(level, holder, policy)));
-        }
-        Ok(layers)
+    let ancestors = async {
+        let read = reader.shared(|reads| &reads.ancestors, id, api.ancestors(id)).await;
+        Ok(unless_denied(reader, "folders", read)?.unwrap_or_default())
     };
-    reader.shared(&project.number, read).await
+    let own_type = api.iap_level_policy(project, Some(&web_type));
+    let (own_type, web, own, ancestors) = tokio::try_join!(
+        layer(reader, Level::Iap, format!("iap_web/{web_type}"), own_type),
+        layer(reader, Level::Iap, "iap_web".to_owned(), api.iap_level_policy(project, None)),
+        layer(reader, Level::Project, format!("project {id}"), api.container_policy(&own, id)),
+        ancestors
+    )?;
+    let mut layers = vec![own_type, web, own];
+    for ancestor in ancestors.iter() {
+        let holder = format!("{} {}", ancestor.sort, ancestor.id);
+        let level = if ancestor.sort == "folder" { Level::Folder } else { Level::Organization };
+        let read = layer(reader, level, holder.clone(), api.container_policy(ancestor, id)).await;
+        layers.extend(unless_denied(reader, &holder, read)?);
+    }
+    let mut roles = Roles::new();
+    for layer in &layers {
+        roles.extend(roles_in(reader, &layer.policy.bindings, layer.level).await?);
+    }
+    Ok(Inherited { layers, roles })
 }
 
-fn layer(level: Level, holder: String, policy: Policy) -> Layer {
-    Layer { level, holder, policy: Rc::new(policy) }
+async fn layer(
+    reader: &Reader,
+    level: Level,
+    holder: String,
+    read: impl Future<Output = Result<Policy>>,
+) -> Result<Layer> {
+    let key = format!("{holder} above {}", reader.place.project);
+    let policy = reader.shared(|reads| &reads.policy, &key, read).await?;
+    Ok(Layer { level, holder, policy })
 }
 
 /// The custom roles that a policy grants, as far as they may be read.
-pub async fn roles_in(reader: &Reader<'_>, bindings: &[Binding], level: Level) -> Result<Roles> {
+pub async fn roles_in(reader: &Reader, bindings: &[Binding], level: Level) -> Result<Roles> {
+    // A worker wants its own resource read after its write, but a role of this round will do.
     let reader = &reader.of_round();
     let names = bindings.iter().map(|binding| &binding.role).filter(|role| is_custom(role));
     let reads = BTreeSet::from_iter(names).into_iter().map(async |name| {
         let admits = match reader
-            .shared(name, reader.api().custom_role(name, &reader.place.project))
+            .shared(
+                |reads| &reads.custom_role,
+                name,
+                reader.api().custom_role(name, &reader.place.project),
+            )
             .await
         {
             Err(error) if error.class == Class::NotFound => Some(false),
@@ -110,9 +102,9 @@ pub async fn roles_in(reader: &Reader<'_>, bindings: &[Binding], level: Level) -
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
-fn unless_denied<T>(reader: &Reader<'_>, what: &str, read: Result<T>) -> Result<Option<T>> {
+fn unless_denied<T>(reader: &Reader, what: &str, read: Result<T>) -> Result<Option<T>> {
     let Err(ApiError { class: Class::Denied, reason, .. }) = &read else { return read.map(Some) };
-    let is_news = reader.cloud.slots.get::<Named>("").0.borrow_mut().insert(what.to_owned());
+    let is_news = reader.cloud.known.borrow_mut().named_as_unchecked.insert(what.to_owned());
     if is_news {
         reader.warn(format!("access through {what} is not checked: {reason}"));
     }

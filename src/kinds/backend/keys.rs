@@ -101,6 +101,10 @@ impl BackendSettings {
         is_implied || self.wait_for.contains(&wait)
     }
 
+    pub fn waits_until_gone(&self) -> bool {
+        self.waits_for(Wait::Gone)
+    }
+
     /// The `iap` block, under `wait` too.
     pub fn written_iap(&self) -> Option<&Iap> {
         self.iap.as_ref().or(self.ignored_iap.as_ref())
@@ -283,7 +287,7 @@ impl BackendSettings {
         iap.check(context)
     }
 
-    pub fn needs(&self, place: &Place, needs: &mut Permissions) {
+    pub fn permissions(&self, place: &Place, needs: &mut Permissions) {
         let project = &place.project;
         needs.search(place, &self.search());
         needs.read(project, [GET_PROJECT]);

@@ -7,7 +7,7 @@ mod frontends;
 mod iap;
 pub mod inherited;
 mod keys;
-mod policy;
+pub mod policy;
 mod serving;
 mod sign_in;
 mod state;
@@ -15,47 +15,35 @@ mod url;
 
 use std::rc::Rc;
 
-use futures_util::{StreamExt, stream};
-
+use self::binding::Context as EditContext;
 use self::iap::Iap;
 pub use self::keys::BackendSettings;
 use self::keys::{Matching, Wait};
-use self::state::{Found, State, Stored, confirm};
+use self::state::{Access, Found, Memory, Resource, State, Stored, confirm, require_same};
 use crate::explain::{near_misses, objects};
-use crate::google::api::compute::BackendService;
+use crate::google::api::iap::Policy;
 use crate::google::api::write::Write;
-use crate::google::error::Class;
 use crate::inventory::gather;
 use crate::inventory::matching::Match;
+use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::inventory::search::Wanted;
-use crate::kinds::change::Diff;
-use crate::kinds::check::{Context, Mistake};
-use crate::kinds::claim::Resource;
-use crate::kinds::decision::{Change, Decision};
-use crate::kinds::gone::Gone;
-use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Permissions;
-use crate::kinds::section::{Keys, Target};
+use crate::kinds::change::Change;
+use crate::kinds::check::{Checked, Context, Keys, Mistake};
+use crate::kinds::kind::{Decision, Kind, Output, Reading, ResourceId, Selection, Wishes};
 use crate::reason::{Reason, both};
+use crate::values::names::Port;
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
-
-const READS_AT_ONCE: usize = 16;
 
 impl Keys for BackendSettings {
     const DESIRED: &[&str] = &["iap"];
 
-    fn check(mut self, context: &Context) -> Result<Target, Mistake> {
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.check_rules(context)?;
-        if self.waits_for(Wait::Gone) {
-            // It has the same keys as any other backend, all empty.
-            let output_keys = Self::OUTPUTS.iter().map(|(key, _)| *key).collect();
-            return Ok(Target { output_keys, ..Target::new(Gone(self.search())) });
-        }
         let resource = self.iap.as_ref().map(|_| self.in_config(context.place));
         let demand = self.iap.as_ref().map(Iap::demand).unwrap_or_default();
-        Ok(Target { resource, demand, ..Target::new(self) })
+        Ok(Checked { resource, demand, ..Checked::with_outputs(Self::OUTPUTS) })
     }
 }
 
@@ -74,102 +62,159 @@ impl Kind for BackendSettings {
         ("healthy", |state| join(&state.serving.health, ",")),
     ];
 
-    type State = State;
+    type Found = State;
+    type Resource = Resource;
+    type Stored = Stored;
+    type Memory = Memory;
 
-    fn permissions(&self, place: &Place, needs: &mut Permissions) {
-        self.needs(place, needs);
-    }
-
-    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        match policy::in_step(reader, self.iap.as_ref(), self.find(reader)).await {
-            Ok(state) => Ok(state),
-            Err(reason) => Err(self.explain(reader, reason).await),
-        }
-    }
-
-    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
-        let reads = stream::iter(&known.found).map(async |Found { matched, .. }| match &self.iap {
-            Some(iap) => policy::read(reader, iap, &known.project, matched).await,
-            None => {
-                let backend = confirm(reader, &matched.backend).await?;
-                Ok(Found { matched: matched.clone(), backend, stored: None })
-            }
-        });
-        let mut reads = reads.buffered(READS_AT_ONCE);
-        let (project, doubt) = (known.project.clone(), known.doubt.clone());
-        let mut state = State { project, doubt, ..State::default() };
-        while let Some(read) = reads.next().await {
-            match read {
-                Ok(found) => state.found.push(found),
-                // A leaver is first taken out of all the others.
-                Err(error) if self.is_wildcard() && error.class == Class::Propagating => {
-                    state.doubt = Some(error.into());
-                }
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(state)
-    }
-
-    fn decide(&self, state: &State, _: Option<&Write>) -> Result<Decision, Reason> {
-        let Some(iap) = &self.iap else { return Ok(Decision::Done) };
-        let (mut changes, mut refusal) = (Vec::new(), None);
-        for Found { matched, backend, stored } in &state.found {
-            let Some(Stored { policy, edited: Some(edited), .. }) = stored else { continue };
-            if matched.serves.len() > 1 && !self.allow_shared {
-                refusal = Some(
-                    Reason::refused(format!(
-                        "backend service {backend} is shared by {}, and an IAP change would apply \
-                         to all",
-                        list(&matched.serves)
-                    ))
-                    .hint(format!(
-                        "If that is meant, set {}",
-                        self.spelling.spell("allow_shared: true")
-                    )),
-                );
-                continue;
-            }
-            policy.require_etag(backend)?;
-            let diff = binding::diff(iap, policy, edited, backend);
-            let (project, backend, policy) =
-                (state.project.clone(), backend.clone(), edited.clone());
-            changes.push(Change { diff, write: Write::IapPolicy { project, backend, policy } });
-        }
-        // A leaver is first taken out of all the others.
-        if let Some(refusal) = refusal.filter(|_| changes.is_empty() || !self.is_wildcard()) {
-            return Err(refusal);
-        }
-        let rests_on_absence = !iap.remove_members.is_empty() || iap.only_revokes();
-        Ok(Decision::of_changes(changes, rests_on_absence))
-    }
-
-    fn shows(&self, state: &State, write: &Write) -> bool {
-        let Write::IapPolicy { backend, .. } = write else { return false };
-        let written = state.found.iter().find(|found| found.backend.id == backend.id);
-        written.and_then(|found| found.stored.as_ref()).is_some_and(|it| it.edited.is_none())
-    }
-
-    fn resources(&self, state: &State) -> Vec<Resource> {
-        let policy = |backend: &Rc<BackendService>| Resource {
-            identity: format!("IAP policy {}", backend.id),
-            name: format!("the IAP policy of {backend}, id {}", backend.id),
+    async fn select(&self, reader: &Reader, memory: &Memory) -> Result<Selection<Self>, Reason> {
+        let (matches, project) = tokio::join!(self.matches(reader, memory), reader.iap_project());
+        let ((matches, doubt), project) = match both(matches, project) {
+            Ok(found) => found,
+            Err(reason) => return Err(self.explain(reader, memory, reason).await),
         };
-        state.backends().filter(|_| self.iap.is_some()).map(policy).collect()
+        let mut state = State { project: Rc::new(project), ..State::default() };
+        let mut resources = Vec::new();
+        for matched in matches.into_iter().map(Rc::new) {
+            let (project, backend) = (state.project.clone(), matched.backend.clone());
+            let id = match self.iap {
+                None => ResourceId::to_read(&backend.id),
+                Some(_) => ResourceId {
+                    key: format!("{backend} {}", backend.id),
+                    name: format!("the IAP policy of {backend}, id {}", backend.id),
+                    part_of: None,
+                },
+            };
+            resources.push((id, Resource { project, matched: matched.clone() }));
+            state.found.push(Found { matched, backend, access: None });
+        }
+        let is_a_set = self.iap.as_ref().is_some_and(Iap::only_revokes);
+        Ok(Selection { found: state, resources, is_a_set, doubt })
     }
 
-    async fn verify(&self, reader: &Reader<'_>, state: &mut State) -> Result<(), Reason> {
+    async fn read(
+        reader: &Reader,
+        Resource { project, matched }: &Resource,
+        wishes: &Wishes<Self>,
+        _: &Suspects,
+    ) -> Result<Stored, Reason> {
+        let (listed, targets) = (&matched.backend, &wishes.in_force);
+        let iaps = || targets.iter().filter_map(|target| target.iap.as_ref());
+        // A wildcard's listing is confirmed by a second one, which spares Compute's quota.
+        let confirms = !targets.iter().all(|target| target.is_wildcard());
+        let backend =
+            async { if confirms { confirm(reader, listed).await.map(Some) } else { Ok(None) } };
+        if iaps().next().is_none() {
+            return Ok(Stored { backend: backend.await?, policy: None, roles: Default::default() });
+        }
+        let (policy, backend) = tokio::try_join!(policy::read(reader, project, listed), backend)?;
+        let mut stored =
+            Stored { backend, policy: Some(policy.clone()), roles: Default::default() };
+        if iaps().any(Iap::shuts_out) {
+            let bindings = [&policy.bindings[..], &own_bindings(wishes)].concat();
+            stored.roles = inherited::roles_in(reader, &bindings, access::Level::Backend).await?;
+        }
+        let needs_a_write = || targets.iter().any(|it| it.edit(&policy, &stored, wishes).is_some());
+        if stored.backend.is_none() && needs_a_write() {
+            stored.backend = Some(confirm(reader, listed).await?);
+        }
+        Ok(stored)
+    }
+
+    fn decide(
+        &self,
+        Resource { matched, .. }: &Resource,
+        stored: &Stored,
+        wishes: &Wishes<Self>,
+        _: Option<&Write>,
+    ) -> Result<Decision, Reason> {
+        let edited = stored.policy.as_ref().and_then(|policy| self.edit(policy, stored, wishes));
+        let backend = match stored.backend.is_some() || edited.is_some() {
+            true => require_same(&matched.backend, stored.backend.as_ref())?,
+            false => &matched.backend,
+        };
+        let (Some(iap), Some(policy)) = (&self.iap, &stored.policy) else {
+            return Ok(Decision::AsAsked);
+        };
+        let Some(edited) = edited else {
+            return Ok(Decision::as_asked(!iap.remove_members.is_empty() || iap.only_revokes()));
+        };
+        if matched.serves.len() > 1 && !self.allow_shared {
+            let cause = format!(
+                "backend service {backend} is shared by {}, and an IAP change would apply to all",
+                list(&matched.serves)
+            );
+            let key = self.spelling.spell("allow_shared: true");
+            return Err(Reason::refused(cause).hint(format!("If that is meant, set {key}")));
+        }
+        policy.require_etag(backend)?;
+        Ok(Decision::Change(binding::change(iap, policy, &edited, backend)))
+    }
+
+    fn merge(
+        Resource { project, matched }: &Resource,
+        stored: &Stored,
+        due: &[&Self],
+        wishes: &Wishes<Self>,
+    ) -> Result<Write, Reason> {
+        let mut policy = stored.policy.clone().ok_or(Reason::refused("its policy was not read"))?;
+        for target in due {
+            policy = target.edit(&policy, stored, wishes).map_or(policy, Rc::new);
+        }
+        Ok(Write::IapPolicy { project: project.clone(), backend: matched.backend.clone(), policy })
+    }
+
+    /// Another target may grant a member that this one would revoke, or revoke one that fails it.
+    fn depends_on_others(&self) -> bool {
+        self.iap.as_ref().is_some_and(Iap::revokes)
+    }
+
+    fn may_select(&self, place: &Place, Resource { matched, .. }: &Resource) -> bool {
+        let search = self.search();
+        let is_wanted = |(service, port): &(String, Option<u16>)| {
+            let is_on_port = match (&self.port, port) {
+                (Some(Port::Number(wanted)), Some(port)) => wanted == port,
+                _ => true,
+            };
+            search.covers(Some(service)) && is_on_port
+        };
+        let is_in_cluster = matched.cluster.as_ref().is_none_or(|it| it.may_be_at(place));
+        self.iap.is_some()
+            && search.fits(&matched.backend)
+            && (is_in_cluster || search.is_by_name())
+            && (matched.services.is_empty() || matched.services.iter().any(is_wanted))
+    }
+
+    fn update(state: &mut State, index: usize, reading: &Reading<Self>) {
+        let (Some(found), stored) = (state.found.get_mut(index), &reading.stored) else { return };
+        found.backend = stored.backend.clone().unwrap_or_else(|| found.backend.clone());
+        let policy = match &reading.planned {
+            Some(Write::IapPolicy { policy, .. }) => Some(policy),
+            _ => stored.policy.as_ref(),
+        };
+        found.access = policy.map(|policy| Access {
+            policy: policy.clone(),
+            context: Rc::new(policy::context(policy, &stored.roles, own_bindings(&reading.wishes))),
+        });
+    }
+
+    async fn check(
+        &self,
+        reader: &Reader,
+        state: &mut State,
+        memory: &Memory,
+        _: &[Change],
+    ) -> Result<(), Reason> {
         if let Some(iap) = &self.iap {
             policy::require_shut_out(reader, iap, state).await?;
         }
-        state.doubt.clone().map_or(Ok(()), Err)?;
-        match serving::require_serving(self, reader, state).await {
+        match serving::require_serving(self, reader, state, memory).await {
             Ok(()) => Ok(()),
-            Err(reason) => Err(self.explain(reader, reason).await),
+            Err(reason) => Err(self.explain(reader, memory, reason).await),
         }
     }
 
-    fn summary(&self, state: &State, made: &[Diff]) -> String {
+    fn summary(&self, state: &State, made: &[Change]) -> String {
         let owner =
             self.service.as_ref().map(|_| format!("{} has ", self.search().service_and_port()));
         let owner = owner.unwrap_or_default();
@@ -202,11 +247,11 @@ impl Kind for BackendSettings {
         join(parts, "; ")
     }
 
-    fn warnings(&self, state: &State, _: &[Diff]) -> Vec<String> {
+    fn warnings(&self, state: &State) -> Vec<String> {
         let mut warnings = Vec::new();
         let Some(iap) = &self.iap else { return warnings };
-        for Found { backend, stored, .. } in &state.found {
-            let public = stored.iter().flat_map(|it| binding::unasked_public(iap, it.outcome()));
+        for Found { backend, access, .. } in &state.found {
+            let public = access.iter().flat_map(|it| binding::unasked_public(iap, &it.policy));
             warnings.extend(public.map(|member| {
                 format!(
                     "{member} holds {} on {backend}, which opens it to the public. That is left \
@@ -221,29 +266,52 @@ impl Kind for BackendSettings {
     }
 }
 
+fn own_bindings(wishes: &Wishes<BackendSettings>) -> Vec<crate::google::api::iap::Binding> {
+    let targets = wishes.in_force.iter().chain(&wishes.possible);
+    policy::own_bindings(targets.filter_map(|target| target.iap.as_ref()))
+}
+
 impl BackendSettings {
-    async fn find(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        let (matches, project) = tokio::join!(self.matches(reader), reader.iap_project());
-        let ((matches, doubt), project) = both(matches, project)?;
-        let found = |matched: Match| Found {
-            backend: matched.backend.clone(),
-            matched: Rc::new(matched),
-            stored: None,
+    /// The policy with this target's wish fulfilled. `None`: it is so already.
+    fn edit(&self, policy: &Policy, stored: &Stored, wishes: &Wishes<Self>) -> Option<Policy> {
+        let iap = self.iap.as_ref()?;
+        let context = match iap.shuts_out() {
+            true => policy::context(policy, &stored.roles, own_bindings(wishes)),
+            false => EditContext::default(),
         };
-        let found = matches.into_iter().map(found).collect();
-        Ok(State { project, found, doubt, ..State::default() })
+        binding::edit(iap, policy, &context)
     }
 
-    async fn matches(&self, reader: &Reader<'_>) -> Result<(Vec<Match>, Option<Reason>), Reason> {
+    /// The backend services that it has found, and why there may be more.
+    async fn matches(
+        &self,
+        reader: &Reader,
+        memory: &Memory,
+    ) -> Result<(Vec<Match>, Option<Reason>), Reason> {
         let search = self.search();
-        let inventory = gather::inventory(reader, &search).await?;
+        let inventory = gather::inventory(reader, &search, &memory.search).await?;
         let with_owners = |reason: Reason| reason.explained(near_misses::owners(&inventory));
-        let matches = inventory.backend_services(self.takes_a_mesh());
-        let matches = matches
+        let found = inventory.backend_services(self.takes_a_mesh());
+        let found = found
             .map_err(|reason| with_owners(reason).near(near_misses::instead(reader, &inventory)))?;
-        self.require_count(&matches)?;
-        let doubt = inventory.other_backend_services().map(with_owners);
-        Ok((matches, doubt.filter(|_| search.wanted == Wanted::AllBackendServices)))
+        let (mut matches, mut doubt) = (Vec::new(), None);
+        for one in found {
+            match one {
+                Ok(matched) => matches.push(matched),
+                Err(reason) if self.is_wildcard() => doubt = Some(reason),
+                Err(reason) => return Err(reason),
+            }
+        }
+        if search.wanted == Wanted::AllBackendServices {
+            doubt = doubt.or_else(|| inventory.other_backend_services().map(with_owners));
+        }
+        if doubt.is_none() || !matches.is_empty() {
+            self.require_count(&matches)?;
+        }
+        if self.is_wildcard() && doubt.is_none() {
+            memory.search.keep_listings(&inventory);
+        }
+        Ok((matches, doubt))
     }
 
     fn require_count(&self, matches: &[Match]) -> Result<(), Reason> {
@@ -267,12 +335,14 @@ impl BackendSettings {
         Ok(())
     }
 
-    async fn explain(&self, reader: &Reader<'_>, reason: Reason) -> Reason {
+    async fn explain(&self, reader: &Reader, memory: &Memory, reason: Reason) -> Reason {
         // For a target that is cleaning up, absence is no mistake.
         if reader.skips_missing || !reason.is_not_yet() {
             return reason;
         }
-        reason.explained(objects::explain(reader, &self.search(), self.wants_iap()).await)
+        reason.explained(
+            objects::explain(reader, &self.search(), self.wants_iap(), &memory.explanation).await,
+        )
     }
 }
 

@@ -6,15 +6,16 @@ use std::rc::Rc;
 use futures_util::future::{join_all, try_join_all};
 
 use super::certificates::judge::may_take_long;
-use super::frontends::{self, Front, Frontends};
+use super::frontends;
 use super::keys::{BackendSettings, Wait};
-use super::state::{Found, Serving, State, confirm};
+use super::state::{Found, Memory, Serving, State, confirm};
 use super::url::{self, AppUrl};
 use super::{certificates, sign_in};
 use crate::explain::probe;
 use crate::google::api::Link;
 use crate::google::api::compute::{BackendService, Health};
 use crate::google::error::{self, ApiError, Class};
+use crate::inventory::frontends::{Front, Frontends};
 use crate::inventory::reader::Reader;
 use crate::inventory::routing::{ANY_HOST, answering};
 use crate::reason::{Reason, both, every};
@@ -23,12 +24,13 @@ use crate::values::text::list;
 /// Checks every wait, so that the reason names all that are unmet.
 pub async fn require_serving(
     target: &BackendSettings,
-    reader: &Reader<'_>,
+    reader: &Reader,
     state: &mut State,
+    memory: &Memory,
 ) -> Result<(), Reason> {
     let backends: Vec<_> = state.backends().cloned().collect();
     let iap = match state.iap_is_off() {
-        Some(off) if target.waits_for(Wait::Iap) => Err(Reason::not_yet(format!("{off}")).hint(
+        Some(off) if target.waits_for(Wait::Iap) => Err(Reason::not_yet(off).hint(
             "gke-latch never turns IAP on: use a BackendConfig (Ingress) or a GCPBackendPolicy \
              (Gateway)",
         )),
@@ -41,7 +43,7 @@ pub async fn require_serving(
         }
         *health = try_join_all(found.iter().map(|found| read_health(reader, found))).await?;
         let verdicts =
-            backends.iter().zip(health).map(|(it, sum)| require_healthy(reader, it, *sum));
+            backends.iter().zip(health).map(|(it, sum)| require_healthy(reader, it, *sum, memory));
         every(join_all(verdicts).await)
     };
     let mut listed = None;
@@ -55,7 +57,7 @@ pub async fn require_serving(
     };
     let answered = async {
         let Some(url) = &target.url else { return Ok(()) };
-        *answer = Some(require_url(target, reader, url, found).await?);
+        *answer = Some(remembered_url(target, reader, url, found, memory).await?);
         Ok(())
     };
     let (healthy, reached, answered) = tokio::join!(healthy, reached, answered);
@@ -63,14 +65,20 @@ pub async fn require_serving(
 
     // Only now, so that a long wait costs no request for each target.
     if let Some(listed) = listed {
-        require_front(reader, &listed.confirm(reader, &backends).await?, &backends, front).await?;
+        require_front(
+            reader,
+            &frontends::confirm(reader, &listed, &backends).await?,
+            &backends,
+            front,
+        )
+        .await?;
         front.warnings.iter().for_each(|warning| reader.warn(warning.clone()));
     }
     Ok(())
 }
 
 async fn require_front(
-    reader: &Reader<'_>,
+    reader: &Reader,
     frontends: &Frontends,
     backends: &[Rc<BackendService>],
     front: &mut Front,
@@ -95,18 +103,40 @@ async fn require_front(
     every(verdicts)
 }
 
+/// In the last check, a URL that has answered for these backend services is not fetched again.
+async fn remembered_url(
+    target: &BackendSettings,
+    reader: &Reader,
+    url: &AppUrl,
+    found: &[Found],
+    memory: &Memory,
+) -> Result<String, Reason> {
+    let matches =
+        Vec::from_iter(found.iter().map(|it| (it.backend.id.clone(), it.backend.iap_enabled())));
+    if let Some((earlier, answer)) = &*memory.url_answer.borrow()
+        && *earlier == matches
+        && reader.trusts_earlier_probes
+    {
+        return Ok(answer.clone());
+    }
+    let answer = require_url(target, reader, url, found, memory).await?;
+    memory.url_answer.replace(Some((matches, answer.clone())));
+    Ok(answer)
+}
+
 /// Gives what it answered, once that will do.
 async fn require_url(
     target: &BackendSettings,
-    reader: &Reader<'_>,
+    reader: &Reader,
     url: &AppUrl,
     found: &[Found],
+    memory: &Memory,
 ) -> Result<String, Reason> {
     let is_public = target.written_iap().is_some_and(|iap| iap.admits_anybody());
     let has_iap = target.wants_iap() || found.iter().any(|found| found.backend.iap_enabled());
     let (routed, answer) = tokio::join!(
         require_routed(reader, url, found),
-        url::require_answer(reader, url, has_iap && !is_public)
+        url::require_answer(reader, url, has_iap && !is_public, &memory.url_was_open)
     );
     let ((), answer) = both(routed, answer)?;
     match &target.sign_in_as {
@@ -122,8 +152,8 @@ async fn require_url(
 }
 
 /// Another app's challenge proves nothing. A host that no rule names may be routed elsewhere.
-async fn require_routed(reader: &Reader<'_>, url: &AppUrl, found: &[Found]) -> Result<(), Reason> {
-    let maps = reader.of_round().url_maps(&reader.place.project).await?;
+async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Result<(), Reason> {
+    let maps = reader.url_maps(&reader.place.project).await?;
     found.iter().try_for_each(|found| maps.gaps.require_none_in(Some(found.backend.scope())))?;
     let (host, path) = (url.host(), url.path());
     let rules = maps.all.iter().filter_map(|(map, routing)| Some((map, routing.rule_for(host)?.0)));
@@ -142,12 +172,12 @@ async fn require_routed(reader: &Reader<'_>, url: &AppUrl, found: &[Found]) -> R
 
 /// Of the named cluster's groups alone.
 async fn read_health(
-    reader: &Reader<'_>,
+    reader: &Reader,
     Found { matched, backend, .. }: &Found,
 ) -> error::Result<Health> {
     let of_group = async |group: &Link| {
         let key = format!("{} {}", backend.id, group.path());
-        reader.shared(&key, reader.api().health(backend, group)).await
+        reader.shared(|reads| &reads.health, &key, reader.api().health(backend, group)).await
     };
     let groups: error::Result<Vec<Rc<Health>>> =
         join_all(matched.groups.iter().map(of_group)).await.into_iter().collect();
@@ -167,9 +197,10 @@ async fn read_health(
 }
 
 async fn require_healthy(
-    reader: &Reader<'_>,
+    reader: &Reader,
     backend: &BackendService,
     health: Health,
+    memory: &Memory,
 ) -> Result<(), Reason> {
     match health {
         Health { endpoints: 0, .. } => Err(Reason::not_yet(format!(
@@ -180,7 +211,7 @@ async fn require_healthy(
             "{health} endpoints of {backend} are healthy: its health check must get a 200 from a \
              Pod"
         ))
-        .explained(probe::describe(reader, backend).await)),
+        .explained(probe::describe(reader, backend, &memory.health_check).await)),
         _ => Ok(()),
     }
 }

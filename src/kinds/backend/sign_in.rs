@@ -4,7 +4,8 @@
 
 use serde_json::json;
 
-use super::url::{Answer, AppUrl};
+use super::url::AppUrl;
+use crate::google::api::app::Answer;
 use crate::google::error::{ApiError, Class};
 use crate::google::http::endpoints::checked_url;
 use crate::inventory::reader::Reader;
@@ -14,14 +15,15 @@ const LIFETIME_SECONDS: i64 = 600;
 
 /// `anonymous` is what the URL has just answered without credentials.
 pub async fn require_admitted(
-    reader: &Reader<'_>,
+    reader: &Reader,
     url: &AppUrl,
     anonymous: &Answer,
     account: &str,
     is_member: bool,
 ) -> Result<String, Reason> {
     let key = format!("{} {account}", url.exact());
-    let answer = reader.shared(&key, call(reader, url, anonymous, account)).await;
+    let answer =
+        reader.shared(|reads| &reads.app_answer, &key, call(reader, url, anonymous, account)).await;
     let answer = answer.map_err(|error| url.silence(error))?;
     let why = match answer.status {
         _ if answer.is_the_apps() => {
@@ -34,20 +36,21 @@ pub async fn require_admitted(
             return Err(ApiError::new(Class::Propagating, action, reason).advise(advice).into());
         }
         403 if answer.is_iaps && is_member => {
-            ". It is among the members, and a grant can take seven minutes to reach IAP"
+            "it is among the members, and a grant can take seven minutes to reach IAP"
         }
         403 if answer.is_iaps => {
-            ". It is not among the members of this target, so only another grant can admit it"
+            "it is not among the members of this target, so only another grant can admit it"
         }
         _ => "",
     };
-    Err(Reason::not_yet(format!("{url} answers {answer} to {account}{why}")))
+    let hint = Some(why.to_owned()).filter(|why| !why.is_empty());
+    Err(Reason::not_yet(format!("{url} answers {answer} to {account}")).explained(hint))
 }
 
 /// The rules: the JWT is for this one URL and ten minutes, and it goes only over verified TLS, or
 /// to loopback, and only where IAP has just stopped a stranger. No redirect is followed.
 async fn call(
-    reader: &Reader<'_>,
+    reader: &Reader,
     url: &AppUrl,
     anonymous: &Answer,
     account: &str,

@@ -1,48 +1,70 @@
 //! The backend services that a target has matched, and what it has read of them.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::access::Roles;
 use super::binding::Context;
-use super::frontends::Front;
+use crate::explain::causes::Objects;
+use crate::explain::probe::HealthCheck;
 use crate::google::api::compute::{BACKEND_SERVICES, BackendService, Health};
 use crate::google::api::iap::{IapProject, Policy};
 use crate::google::error::{self, ApiError, Class};
+use crate::inventory::frontends::Front;
+use crate::inventory::gather::SearchMemory;
 use crate::inventory::matching::Match;
 use crate::inventory::reader::Reader;
-use crate::reason::Reason;
+use crate::round::background::Background;
 use crate::values::text::{join, list};
 
 #[derive(Default)]
 pub struct State {
-    pub project: IapProject,
+    pub project: Rc<IapProject>,
     pub found: Vec<Found>,
     pub serving: Serving,
-    /// Why a revocation may have missed a backend service.
-    pub doubt: Option<Reason>,
 }
 
 pub struct Found {
     pub matched: Rc<Match>,
     /// The latest read of it.
     pub backend: Rc<BackendService>,
-    /// Read only if there is an `iap` block.
-    pub stored: Option<Stored>,
+    /// Set once its policy has been read, which takes an `iap` block.
+    pub access: Option<Access>,
 }
 
-pub struct Stored {
+pub struct Access {
+    /// The policy as it is or, under `plan`, as it would be.
     pub policy: Rc<Policy>,
-    /// `None`: it is as asked.
-    pub edited: Option<Rc<Policy>>,
-    pub context: Context,
+    pub context: Rc<Context>,
 }
 
-impl Stored {
-    /// The policy once any change is made.
-    pub fn outcome(&self) -> &Rc<Policy> {
-        self.edited.as_ref().unwrap_or(&self.policy)
-    }
+/// A backend service that a target has selected.
+pub struct Resource {
+    pub project: Rc<IapProject>,
+    pub matched: Rc<Match>,
 }
+
+/// What a worker has read of it.
+pub struct Stored {
+    /// `None`: only wildcards have selected it, and none of them has anything to change.
+    pub backend: Option<Rc<BackendService>>,
+    /// `None`: its targets only find it.
+    pub policy: Option<Rc<Policy>>,
+    pub roles: Roles,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub search: SearchMemory,
+    pub explanation: Background<Rc<Objects>>,
+    pub health_check: Background<HealthCheck>,
+    pub url_was_open: Cell<bool>,
+    pub url_answer: RefCell<Option<UrlAnswer>>,
+}
+
+/// The id of each match and whether it had IAP on, with what the URL then answered.
+type UrlAnswer = (Vec<(String, bool)>, String);
 
 impl State {
     pub fn backends(&self) -> impl Iterator<Item = &Rc<BackendService>> {
@@ -94,17 +116,28 @@ impl Serving {
     }
 }
 
-/// The proof was about one id and its groups. If either has changed, it is void.
+/// A direct read of a backend service that a listing has shown.
 pub async fn confirm(
-    reader: &Reader<'_>,
+    reader: &Reader,
     listed: &BackendService,
 ) -> error::Result<Rc<BackendService>> {
-    let is_same = |now: &Rc<BackendService>| {
+    let read = reader.get(|reads| &reads.backend, &BACKEND_SERVICES, &listed.self_link).await?;
+    require_same(listed, read.as_ref()).cloned()
+}
+
+/// The proof was about one id and its groups. If either has changed, it is void.
+pub fn require_same<'a>(
+    listed: &BackendService,
+    now: Option<&'a Rc<BackendService>>,
+) -> error::Result<&'a Rc<BackendService>> {
+    let is_same = |now: &&Rc<BackendService>| {
         now.id == listed.id
             && BTreeSet::from_iter(now.groups()) == BTreeSet::from_iter(listed.groups())
     };
-    reader.get(&BACKEND_SERVICES, &listed.self_link).await?.filter(is_same).ok_or_else(|| {
-        let action = format!("confirm backend service {listed}");
-        ApiError::new(Class::Outdated, action, "it has changed since it was listed")
-    })
+    now.filter(is_same).ok_or_else(|| outdated(listed))
+}
+
+pub fn outdated(listed: &BackendService) -> ApiError {
+    let action = format!("confirm backend service {listed}");
+    ApiError::new(Class::Outdated, action, "it has changed since it was listed")
 }

@@ -1,6 +1,8 @@
 use serde_json::{Value, from_value, json};
 
 use super::*;
+use crate::google::api::compute::BackendService;
+use crate::kinds::cluster::endpoints::tests::alone;
 
 const ANA: &str = "user:ana@example.com";
 
@@ -16,30 +18,34 @@ fn state(backends: &[(&[&str], usize, bool)]) -> State {
         let binding = json!({"role": "roles/iap.httpsResourceAccessor", "members": members});
         let policy = from_value(json!({"etag": "e", "bindings": [binding]})).unwrap();
         let serves = (0..*serves).map(|number| format!("shop/app{number}")).collect();
-        let matched = Rc::new(Match { backend: backend.clone(), groups: Vec::new(), serves });
-        let stored = Stored { policy: Rc::new(policy), edited: None, context: Default::default() };
-        found.push(Found { matched, backend, stored: Some(stored) });
+        let matched = Rc::new(Match {
+            backend: backend.clone(),
+            groups: Vec::new(),
+            serves,
+            services: Default::default(),
+            cluster: None,
+        });
+        let access = Access { policy: Rc::new(policy), context: Rc::default() };
+        found.push(Found { matched, backend, access: Some(access) });
     }
     State { found, ..State::default() }
 }
 
-fn decision(keys: &Value, mut state: State) -> String {
-    let target: BackendSettings = from_value(keys.clone()).unwrap();
-    for stored in state.found.iter_mut().filter_map(|found| found.stored.as_mut()) {
-        let edit = |iap| binding::edit(iap, &stored.policy, &stored.context);
-        stored.edited = target.iap.as_ref().and_then(edit).map(Rc::new);
+fn decision(keys: &Value, state: State) -> String {
+    let (target, wishes) = alone::<BackendSettings>(keys);
+    let (mut writes, mut verdict) = (Vec::new(), "done");
+    for Found { matched, backend, access } in state.found {
+        let resource = Resource { project: Rc::default(), matched };
+        let policy = access.map(|access| access.policy);
+        let stored = Stored { backend: Some(backend.clone()), policy, roles: Default::default() };
+        match target.decide(&resource, &stored, &wishes, None) {
+            Ok(Decision::AsAsked) => {}
+            Ok(Decision::AsAskedByAbsence) => verdict = "look again",
+            Ok(Decision::Change(_)) => writes.push(backend.id.clone()),
+            Err(_) => return "refuse".to_owned(),
+        }
     }
-    let id = |change: &Change| match &change.write {
-        Write::IapPolicy { backend, .. } => backend.id.clone(),
-        _ => unreachable!(),
-    };
-    match target.decide(&state, None) {
-        Ok(Decision::Done) => "done".to_owned(),
-        Ok(Decision::DoneIfStillAbsent) => "look again".to_owned(),
-        Ok(Decision::NotApplicable(_)) => "not applicable".to_owned(),
-        Ok(Decision::Change(changes)) => format!("write {}", join(changes.iter().map(id), " ")),
-        Err(_) => "refuse".to_owned(),
-    }
+    if writes.is_empty() { verdict.to_owned() } else { format!("write {}", join(writes, " ")) }
 }
 
 #[test]
@@ -79,7 +85,7 @@ fn iap_that_is_off_is_waited_for_or_warned_of() {
     ];
     for (iap, waits) in table {
         let target: BackendSettings = from_value(json!({"iap": iap})).unwrap();
-        let warnings = target.warnings(&state(&[(&[], 1, true), (&[], 1, false)]), &[]);
+        let warnings = target.warnings(&state(&[(&[], 1, true), (&[], 1, false)]));
         assert_eq!((target.waits_for(Wait::Iap), warnings.is_empty()), (waits, waits), "{iap}");
     }
 }

@@ -9,29 +9,21 @@ use std::time::Duration;
 use reqwest::Url;
 
 use super::certificates::judge::may_take_long;
+use crate::google::api::app::{Answer, FETCH};
 use crate::google::error::{self, ApiError};
 use crate::inventory::reader::Reader;
 use crate::reason::Reason;
 use crate::values::parse::{from_text, is_not};
 use crate::values::secret::Secret;
-use crate::values::text::{is_invisible, visible};
+use crate::values::text::{is_invisible, without_query};
 
-const IAP_HEADER: &str = "x-goog-iap-generated-response";
 /// A load balancer's front ends learn of IAP one by one.
 const CHALLENGES: usize = 3;
 const MAX_GAP: Duration = Duration::from_millis(500);
-const ACTION: &str = "fetch the URL";
 const EXPECTED: &str = "an http or https URL, such as https://shop.example.com/";
-const MAX_HEADER_CHARS: usize = 200;
 
 pub struct AppUrl {
     url: Url,
-}
-
-#[derive(Default)]
-struct Earlier {
-    /// Once it has let somebody past IAP, only challenges will do, whatever Compute says later.
-    was_open: Cell<bool>,
 }
 
 impl FromStr for AppUrl {
@@ -61,61 +53,22 @@ impl Display for AppUrl {
 
 from_text!(AppUrl);
 
-fn without_query(url: &str) -> &str {
-    url.split('?').next().unwrap_or_default()
-}
-
-#[derive(Default)]
-pub struct Answer {
-    pub status: u16,
-    pub is_iaps: bool,
-    location: Option<String>,
-    /// Whether it redirects to the URL itself.
-    is_a_loop: bool,
-}
-
-impl Answer {
-    pub fn is_the_apps(&self) -> bool {
-        !self.is_iaps && (200..400).contains(&self.status)
-    }
-
-    pub fn is_challenge(&self) -> bool {
-        self.is_iaps && matches!(self.status, 302 | 401) && !self.is_a_loop
-    }
-
-    fn is_open(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-
-    fn leads_to_https(&self) -> bool {
-        self.location.as_ref().is_some_and(|to| to.starts_with("https://"))
-    }
-}
-
-impl Display for Answer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.status.fmt(f)?;
-        match &self.location {
-            _ if self.is_iaps => f.write_str(" from IAP"),
-            Some(location) => write!(f, " to {location}"),
-            None => Ok(()),
-        }
-    }
-}
-
 /// Gives the anonymous caller's answer, once that will do.
 pub async fn require_answer(
-    reader: &Reader<'_>,
+    reader: &Reader,
     url: &AppUrl,
     by_iap: bool,
+    was_open: &Cell<bool>,
 ) -> Result<Rc<Answer>, Reason> {
-    let earlier = reader.memory.of::<Earlier>();
-    let by_iap = by_iap || earlier.was_open.get();
+    // Once it has let somebody past IAP, only challenges will do, whatever Compute says later.
+    let by_iap = by_iap || was_open.get();
     let key = format!("{} {by_iap}", url.url);
-    let answer =
-        reader.shared(&key, probe(reader, url, by_iap)).await.map_err(|it| url.silence(it))?;
+    let answer = reader
+        .shared(|reads| &reads.app_answer, &key, probe(reader, url, by_iap))
+        .await
+        .map_err(|it| url.silence(it))?;
     if by_iap && answer.is_open() {
-        earlier.was_open.set(true);
+        was_open.set(true);
         reader
             .warn(format!("{url} is open: an anonymous caller gets {} without IAP", answer.status));
     }
@@ -123,7 +76,7 @@ pub async fn require_answer(
 }
 
 /// The first answer that is no challenge, or else the last of as many as are needed.
-async fn probe(reader: &Reader<'_>, url: &AppUrl, by_iap: bool) -> error::Result<Answer> {
+async fn probe(reader: &Reader, url: &AppUrl, by_iap: bool) -> error::Result<Answer> {
     for _ in 1..CHALLENGES {
         let answer = url.fetch(reader, None).await?;
         if !by_iap || !answer.is_challenge() {
@@ -148,22 +101,12 @@ impl AppUrl {
         self.url.as_str().split('#').next().unwrap_or_default()
     }
 
-    pub async fn fetch(&self, reader: &Reader<'_>, jwt: Option<&Secret>) -> error::Result<Answer> {
-        reader.api().take_turn().await;
-        let response = reader.api().http.get_headers(ACTION, &self.url, jwt).await?;
-        let header = |name| response.headers().get(name)?.to_str().ok();
-        let leads_to = header("location").and_then(|location| self.url.join(location).ok());
-        Ok(Answer {
-            status: response.status().as_u16(),
-            is_iaps: header(IAP_HEADER).is_some_and(|value| value.eq_ignore_ascii_case("true")),
-            location: header("location").map(|to| visible(without_query(to), MAX_HEADER_CHARS)),
-            is_a_loop: leads_to
-                .is_some_and(|to| (to.origin(), to.path()) == (self.url.origin(), self.url.path())),
-        })
+    pub async fn fetch(&self, reader: &Reader, jwt: Option<&Secret>) -> error::Result<Answer> {
+        reader.api().fetch(&self.url, jwt).await
     }
 
     pub fn silence(&self, error: ApiError) -> Reason {
-        if error.action != ACTION {
+        if error.action != FETCH {
             return error.into();
         }
         let silence = Reason::not_yet(format!("{self} does not answer: {}", error.reason));

@@ -8,4 +8,4 @@ mod tags;
 
 pub use self::endpoints::keys::ControlPlaneSettings;
 pub use self::networks::keys::AuthorizedNetworksSettings;
-pub use self::tags::keys::NodeTagsSettings;
+pub use self::tags::NodeTagsSettings;

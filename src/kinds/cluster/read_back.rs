@@ -6,12 +6,12 @@
 use super::endpoints::keys::{DNS_ACCESS, GLOBAL_ACCESS};
 use crate::google::api::cluster::Cluster;
 use crate::google::api::write::{ClusterUpdate, Write};
-use crate::kinds::claim::Demand;
+use crate::kinds::demand::Demand;
 use crate::reason::Reason;
 use crate::values::text::join;
 
-/// `after` is the first read that shows `write`. What the target `asks` for may move.
-pub fn require_others_kept(write: &Write, after: &Cluster, asks: &Demand) -> Result<(), Reason> {
+/// `after` is the first read that shows `write`. What the run's targets ask for may move.
+pub fn require_others_kept(write: &Write, after: &Cluster, asks: &[Demand]) -> Result<(), Reason> {
     let Write::Cluster { cluster: before, update } = write else { return Ok(()) };
     let mut lost = lost_switches(before, after, asks);
     if !matches!(update, ClusterUpdate::AuthorizedNetworks(_)) {
@@ -29,11 +29,12 @@ pub fn require_others_kept(write: &Write, after: &Cluster, asks: &Demand) -> Res
 }
 
 /// Only a move towards a default counts. Any other is some other job's.
-fn lost_switches(before: &Cluster, after: &Cluster, asks: &Demand) -> Vec<String> {
+fn lost_switches(before: &Cluster, after: &Cluster, asks: &[Demand]) -> Vec<String> {
     let mut lost = Vec::new();
     let mut check = |name: &str, defaults: &[bool], read: &dyn Fn(&Cluster) -> bool| {
         let (was, is) = (read(before), read(after));
-        let is_asked = if is { &asks.wants } else { &asks.rejects }.contains(name);
+        let is_asked =
+            asks.iter().any(|it| if is { &it.wants } else { &it.rejects }.contains(name));
         if was != is && defaults.contains(&is) && !is_asked {
             lost.push(format!("{name}: {was} → {is}"));
         }

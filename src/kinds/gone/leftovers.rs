@@ -103,6 +103,14 @@ impl Leftovers {
         }
     }
 
+    /// Keeps all that are `listed`, and at most `max` others.
+    pub fn forget_unlisted_beyond(&mut self, max: usize, listed: &Self) {
+        let unlisted = self.0.keys().filter(|link| !listed.0.contains_key(link));
+        for link in Vec::from_iter(unlisted.skip(max).cloned()) {
+            self.0.remove(&link);
+        }
+    }
+
     pub fn first(&self) -> Self {
         Self(self.0.iter().take(1).map(|(link, it)| (link.clone(), it.clone())).collect())
     }

@@ -3,45 +3,47 @@
 mod leftovers;
 
 use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
 use std::rc::Rc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::de::IgnoredAny;
 
 use self::leftovers::{Leftover, Leftovers};
-use super::change::Diff;
-use super::decision::Decision;
-use super::kind::{Kind, Output};
-use super::permissions::Permissions;
+use super::change::Change;
+use super::kind::{Kind, Output, Selection, Wishes};
 use crate::explain::{near_misses, objects};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
-use crate::google::api::compute::{BACKEND_SERVICES, BackendService};
-use crate::google::api::write::Write;
+use crate::google::api::compute::BACKEND_SERVICES;
 use crate::google::error;
-use crate::inventory::gather;
+use crate::inventory::gather::{self, SearchMemory};
 use crate::inventory::judge::Inventory;
+use crate::inventory::operations::Suspects;
 use crate::inventory::owners::Home;
 use crate::inventory::reader::Reader;
 use crate::inventory::search::Search;
 use crate::reason::Reason;
-use crate::values::scope::Place;
+use crate::round::background::Background;
 use crate::values::text::join;
 
 const READS_AT_ONCE: usize = 32;
+/// Up to this many resources that are no longer listed are also read directly. Beyond that, the
+/// second listing alone confirms that they are gone, since GKE's controller needs Compute's quota.
+const MAX_DIRECT_READS: usize = 100;
 
 pub struct Gone(pub Search);
 
-#[derive(Clone)]
 pub struct State {
     /// Why nothing being left may be a typo.
     doubt: Option<String>,
     remarks: Vec<String>,
 }
 
-/// What earlier looks saw.
+/// What earlier passes saw.
 #[derive(Default)]
-struct Earlier {
+pub struct Earlier {
+    search: SearchMemory,
+    service_exists: Background<bool>,
     cluster: RefCell<Option<Rc<Cluster>>>,
     /// Why the cluster counts as deleted.
     absence: RefCell<Option<Reason>>,
@@ -50,32 +52,35 @@ struct Earlier {
 }
 
 impl Kind for Gone {
-    type State = State;
+    type Found = State;
+    type Resource = Infallible;
+    type Stored = ();
+    type Memory = Earlier;
 
     const OUTPUTS: &[Output<State>] = &[];
 
-    fn permissions(&self, place: &Place, needs: &mut Permissions) {
-        needs.search(place, &self.0);
-    }
-
-    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        let earlier = reader.memory.of::<Earlier>();
-        let inventory = gather::inventory_of(reader, &self.0, self.home(reader, &earlier)).await?;
+    async fn select(&self, reader: &Reader, earlier: &Earlier) -> Result<Selection<Self>, Reason> {
+        let inventory =
+            gather::inventory_of(reader, &self.0, &earlier.search, self.home(reader, earlier))
+                .await?;
         let mut left = Leftovers::listed_in(&inventory);
         earlier.left.borrow_mut().remember(&inventory, &left);
+        earlier.left.borrow_mut().forget_unlisted_beyond(MAX_DIRECT_READS, &left);
         if !left.0.is_empty() {
             earlier.saw_anything.set(true);
         }
         if matches!(inventory.evidence.home, Home::Deleted(_)) {
             // What it names in a failure must be there.
-            forget_deleted(reader, &earlier, false).await?;
+            forget_deleted(reader, earlier, false).await?;
             left = earlier.left.borrow().clone();
         } else if left.0.is_empty() {
-            left = confirm(reader, &earlier).await?;
+            left = confirm(reader, earlier).await?;
         }
         if !left.0.is_empty() {
-            let reason = still_there(&left, &inventory, &earlier);
-            return Err(reason.explained(objects::still_exists(reader, &inventory).await));
+            let reason = still_there(&left, &inventory, earlier);
+            return Err(reason.explained(
+                objects::still_exists(reader, &inventory, &earlier.service_exists).await,
+            ));
         }
         if matches!(inventory.evidence.home, Home::Deleted(None)) {
             return Err(never_seen(reader, earlier.absence.take()));
@@ -87,23 +92,26 @@ impl Kind for Gone {
                     .to_owned(),
             );
         }
-        Ok(State { doubt: self.doubt(reader, &inventory, &earlier), remarks })
+        let state = State { doubt: self.doubt(reader, &inventory, earlier), remarks };
+        Ok(Selection { is_a_set: true, ..Selection::new(state, Vec::new()) })
     }
 
-    async fn read(&self, _: &Reader<'_>, known: &State) -> Result<State, Reason> {
-        Ok(known.clone())
+    /// It selects no resource, so there is none to read.
+    async fn read(
+        _: &Reader,
+        none: &Infallible,
+        _: &Wishes<Self>,
+        _: &Suspects,
+    ) -> Result<(), Reason> {
+        match *none {}
     }
 
-    fn decide(&self, _: &State, _: Option<&Write>) -> Result<Decision, Reason> {
-        Ok(Decision::DoneIfStillAbsent)
-    }
-
-    fn summary(&self, state: &State, _: &[Diff]) -> String {
+    fn summary(&self, state: &State, _: &[Change]) -> String {
         let nothing = format!("nothing is left of {}", self.subject());
         join([&nothing].into_iter().chain(&state.remarks), "; ")
     }
 
-    fn warnings(&self, state: &State, _: &[Diff]) -> Vec<String> {
+    fn warnings(&self, state: &State) -> Vec<String> {
         Vec::from_iter(state.doubt.clone())
     }
 }
@@ -117,7 +125,7 @@ impl Gone {
         }
     }
 
-    async fn home(&self, reader: &Reader<'_>, earlier: &Earlier) -> Result<Home, Reason> {
+    async fn home(&self, reader: &Reader, earlier: &Earlier) -> Result<Home, Reason> {
         if reader.place.cluster.is_none() || self.0.is_by_name() {
             return Ok(Home::Any);
         }
@@ -138,12 +146,7 @@ impl Gone {
         Ok(Home::Deleted(seen))
     }
 
-    fn doubt(
-        &self,
-        reader: &Reader<'_>,
-        inventory: &Inventory,
-        earlier: &Earlier,
-    ) -> Option<String> {
+    fn doubt(&self, reader: &Reader, inventory: &Inventory, earlier: &Earlier) -> Option<String> {
         let unseen = match &self.0.cluster_uid {
             _ if earlier.saw_anything.get() => return None,
             _ if self.0.picks_services() || self.0.name.is_some() => self.subject(),
@@ -157,7 +160,7 @@ impl Gone {
 }
 
 /// Reads directly what the listing no longer shows, and gives the first that is still there.
-async fn confirm(reader: &Reader<'_>, earlier: &Earlier) -> error::Result<Leftovers> {
+async fn confirm(reader: &Reader, earlier: &Earlier) -> error::Result<Leftovers> {
     // Only the first read can be repeated round after round, so only it is part of waiting.
     let first = earlier.left.borrow().first();
     for (link, leftover) in &first.0 {
@@ -165,13 +168,13 @@ async fn confirm(reader: &Reader<'_>, earlier: &Earlier) -> error::Result<Leftov
             return Ok(first);
         }
     }
-    forget_deleted(&Reader { is_waiting: false, ..*reader }, earlier, true).await?;
+    forget_deleted(&reader.waiting(false), earlier, true).await?;
     Ok(earlier.left.borrow().first())
 }
 
 /// Reads them in order, and forgets each one that is gone.
 async fn forget_deleted(
-    reader: &Reader<'_>,
+    reader: &Reader,
     earlier: &Earlier,
     stops_early: bool,
 ) -> error::Result<()> {
@@ -190,20 +193,20 @@ async fn forget_deleted(
     Ok(())
 }
 
-async fn is_there(reader: &Reader<'_>, link: &Link, leftover: &Leftover) -> error::Result<bool> {
+async fn is_there(reader: &Reader, link: &Link, leftover: &Leftover) -> error::Result<bool> {
     let (_, sort) = leftovers::sort_of(link);
     if sort.name != BACKEND_SERVICES.name {
-        return Ok(reader.get::<IgnoredAny>(sort, link).await?.is_some());
+        return Ok(reader.get(|reads| &reads.existence, sort, link).await?.is_some());
     }
-    let backend = reader.get::<BackendService>(&BACKEND_SERVICES, link).await?;
+    let backend = reader.get(|reads| &reads.backend, &BACKEND_SERVICES, link).await?;
     Ok(backend.is_some_and(|backend| !leftover.has_left(&backend)))
 }
 
 /// A mistyped cluster has nothing left either, so that is no success unless the config expects it.
-fn never_seen(reader: &Reader<'_>, absence: Option<Reason>) -> Reason {
+fn never_seen(reader: &Reader, absence: Option<Reason>) -> Reason {
     match absence {
         Some(absent) if reader.skips_missing => absent,
-        absence => Reason::refused(format!("{}", join(absence, ""))).hint(
+        absence => Reason::refused(join(absence, "")).hint(
             "Correct the cluster's name or location, or set `if_missing: skip` \
              (LATCH_IF_MISSING=skip) if it may have been deleted already",
         ),
@@ -214,13 +217,11 @@ fn still_there(left: &Leftovers, inventory: &Inventory, earlier: &Earlier) -> Re
     let names = left.describe();
     let cause = match &inventory.evidence.home {
         Home::Deleted(_) => {
-            return Reason::refused(format!("{}", join(earlier.absence.borrow().iter(), ""))).hint(
-                format!(
-                    "Nothing cleans up after a deleted cluster, and these are left: {names}. \
+            return Reason::refused(join(earlier.absence.borrow().iter(), "")).hint(format!(
+                "Nothing cleans up after a deleted cluster, and these are left: {names}. \
                      Check that they were its own, then delete them in that order, after any \
                      forwarding rule and proxy that leads to them"
-                ),
-            );
+            ));
         }
         Home::Present(cluster) if cluster.status == "STOPPING" => {
             format!("cluster {} is STOPPING", cluster.name)

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::google::api::networks::Flag;
 use crate::kinds::check::{Context, Mistake};
-use crate::kinds::claim::Demand;
+use crate::kinds::demand::Demand;
 use crate::values::names::PeeringPattern;
 use crate::values::scope::{NetworkName, Place};
 use crate::values::variables::Spelling;

@@ -12,23 +12,22 @@ use crate::google::api::cluster::Cluster;
 use crate::google::api::networks::{Flag, GET_NETWORK, Network, NetworkPath, Peering};
 use crate::google::api::operation::GET_COMPUTE_OPERATION;
 use crate::google::api::write::{UPDATE_PEERING, Write};
-use crate::google::error::optional;
+use crate::google::error::{self, ApiError, Class, optional};
+use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
-use crate::kinds::change::{Diff, Switch};
-use crate::kinds::check::{Context, Mistake};
-use crate::kinds::claim::Resource;
-use crate::kinds::decision::{Change, Decision};
-use crate::kinds::kind::{Kind, Output};
+use crate::kinds::change::{Change, Switch};
+use crate::kinds::check::{Checked, Context, Keys, Mistake};
+use crate::kinds::kind::{Decision, Kind, Output, Reading, ResourceId, Selection, Wishes};
 use crate::kinds::permissions::Permissions;
-use crate::kinds::section::{Keys, Target};
-use crate::reason::{Reason, both};
+use crate::reason::{Reason, Sort, both};
 use crate::values::scope::{NetworkName, Place};
 use crate::values::text::{is_near, list};
 
 const UNKNOWN_HOST: &str = "Under Shared VPC, grant compute.networks.* and \
-    compute.globalOperations.* in the host project instead.\n\
-    Give `network` as a path, and they are listed there.";
+                            compute.globalOperations.* in the host project instead.\nGive \
+                            `network` as a path, and they are listed there.";
 
+#[derive(Clone)]
 pub struct State {
     path: NetworkPath,
     /// Set when the target is this cluster's own peering.
@@ -64,6 +63,11 @@ impl State {
         self.owner.as_deref().and_then(which).unwrap_or_default().to_owned()
     }
 
+    fn outdated(&self) -> Reason {
+        let action = format!("confirm {}", self.resource());
+        ApiError::new(Class::Outdated, action, "it has gone since it was found").into()
+    }
+
     fn resource(&self) -> String {
         format!("peering {} of network {}", self.name(), self.path.name)
     }
@@ -77,13 +81,13 @@ impl Keys for PeeringSettings {
         key(Flag::ImportPublic),
     ];
 
-    fn check(mut self, context: &Context) -> Result<Target, Mistake> {
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.check_rules(context)?;
-        let is_clusters_own = self.name.is_none();
         let (resource, demand) = (self.in_config(context.place), self.demand());
-        let mut target = Target { resource, demand, ..Target::new(self) };
-        target.output_keys.retain(|key| is_clusters_own || !key.ends_with("_endpoint"));
-        Ok(target)
+        let mut checked = Checked { resource, demand, ..Checked::with_outputs(Self::OUTPUTS) };
+        // Only a cluster's own peering has endpoints.
+        checked.output_keys.retain(|key| self.name.is_none() || !key.ends_with("_endpoint"));
+        Ok(checked)
     }
 }
 
@@ -96,9 +100,111 @@ impl Kind for PeeringSettings {
         ("dns_endpoint", |state| state.endpoint(Cluster::dns_endpoint)),
     ];
 
-    type State = State;
+    type Found = State;
+    type Resource = State;
+    type Stored = State;
+    type Memory = ();
 
-    fn permissions(&self, place: &Place, needs: &mut Permissions) {
+    async fn select(&self, reader: &Reader, (): &()) -> Result<Selection<Self>, Reason> {
+        self.pick(self.find(reader).await?)
+    }
+
+    async fn read(
+        reader: &Reader,
+        found: &State,
+        _: &Wishes<Self>,
+        _: &Suspects,
+    ) -> Result<State, Reason> {
+        let now = State { network: read_network(reader, &found.path).await?, ..found.clone() };
+        let identity = |state: &State| state.peering().map(|(network, _)| network.identity());
+        if identity(&now) != identity(found) {
+            return Err(found.outdated());
+        }
+        Ok(now)
+    }
+
+    fn decide(
+        &self,
+        _: &State,
+        state: &State,
+        _: &Wishes<Self>,
+        _: Option<&Write>,
+    ) -> Result<Decision, Reason> {
+        let (_, peering) = state.peering().ok_or_else(|| state.outdated())?;
+        let Peering { name, state: status, state_details, .. } = peering;
+        // Flags on a peering that is not active have no effect yet.
+        if status != "ACTIVE" {
+            let cause = format!("peering {name} is not ACTIVE: {status} {state_details}");
+            return Err(Reason::not_yet(cause.trim_end()));
+        }
+        if self.flags().into_iter().all(|(flag, wanted)| peering.flag(flag) == wanted) {
+            return Ok(Decision::AsAsked);
+        }
+        let switch = |flag| {
+            let before = peering.flag(flag);
+            Switch { name: key(flag), before, after: self.wanted(flag).unwrap_or(before) }
+        };
+        Ok(Decision::Change(Change::of_switches(state.resource(), Flag::ALL.map(switch).into())))
+    }
+
+    fn merge(_: &State, state: &State, due: &[&Self], _: &Wishes<Self>) -> Result<Write, Reason> {
+        let (network, peering) = state.peering().ok_or_else(|| state.outdated())?;
+        let wanted = |flag| Some((flag, due.iter().find_map(|target| target.wanted(flag))?));
+        let flags = Flag::ALL.into_iter().filter_map(wanted).collect();
+        Ok(Write::Peering { network: network.clone(), name: peering.name.clone(), flags })
+    }
+
+    /// Google does not document that a flag which is left out keeps its value, so that is checked.
+    fn require_others_kept(
+        written: &Write,
+        state: &State,
+        wishes: &Wishes<Self>,
+    ) -> Result<(), Reason> {
+        let Write::Peering { network, name, flags } = written else { return Ok(()) };
+        let Some((before, (_, after))) = network.peering(name).zip(state.peering()) else {
+            return Ok(());
+        };
+        let has_moved = |flag: &Flag| {
+            flags.iter().all(|(sent, _)| sent != flag) && before.flag(*flag) != after.flag(*flag)
+        };
+        let Some(flag) = Flag::ALL.into_iter().find(has_moved) else { return Ok(()) };
+        let (key, was) = (key(flag), before.flag(flag));
+        let spelling = wishes.in_force.first().map(|target| target.spelling).unwrap_or_default();
+        let remedy = spelling.spell(&format!("{key}: {was}"));
+        let cause = format!(
+            "{key} of peering {name} changed from {was} along with this update, which did not \
+             send it"
+        );
+        Err(Reason::refused(cause)
+            .hint(format!("If nobody else changed it, set {remedy} and run again")))
+    }
+
+    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+        state.network = reading.stored.network.clone();
+    }
+
+    async fn check(
+        &self,
+        _: &Reader,
+        state: &mut State,
+        (): &(),
+        _: &[Change],
+    ) -> Result<(), Reason> {
+        self.require_in_effect(state)
+    }
+
+    fn summary(&self, state: &State, _: &[Change]) -> String {
+        format!("{} is ACTIVE", state.resource())
+    }
+}
+
+async fn read_network(reader: &Reader, path: &NetworkPath) -> error::Result<Option<Rc<Network>>> {
+    let read = reader.api().network(path);
+    optional(reader.shared(|reads| &reads.network, &path.to_string(), read).await)
+}
+
+impl PeeringSettings {
+    pub fn permissions(&self, place: &Place, needs: &mut Permissions) {
         if self.name.is_none() || self.network.is_none() {
             needs.find_cluster(place);
         }
@@ -116,37 +222,31 @@ impl Kind for PeeringSettings {
         }
     }
 
-    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        let state = |path, owner| State { path, owner, network: None, matches: Vec::new() };
-        if let (Some(_), Some(network)) = (&self.name, &self.network) {
-            let project = network.project.as_deref().unwrap_or(&reader.place.project).to_owned();
-            return Ok(state(NetworkPath { project, name: network.name.to_string() }, None));
-        }
-        let cluster = reader.cluster().await?;
-        let path = self.network_of(&cluster)?;
-        Ok(state(path, self.name.is_none().then_some(cluster)))
-    }
-
-    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
-        let path = known.path.clone();
-        let owner = async {
-            match &known.owner {
-                Some(listed) if known.network.is_none() => {
-                    reader.confirm_cluster(listed).await.map(Some)
-                }
-                confirmed => Ok(confirmed.clone()),
+    /// Reads the network and, if the target means a cluster's own peering, that cluster.
+    async fn find(&self, reader: &Reader) -> Result<State, Reason> {
+        let (path, listed) = match (&self.name, &self.network) {
+            (Some(_), Some(network)) => {
+                let project =
+                    network.project.as_deref().unwrap_or(&reader.place.project).to_owned();
+                (NetworkPath { project, name: network.name.to_string() }, None)
+            }
+            _ => {
+                let cluster = reader.cluster().await?;
+                (self.network_of(&cluster)?, self.name.is_none().then_some(cluster))
             }
         };
-        let network =
-            async || optional(reader.shared(&path.to_string(), reader.api().network(&path)).await);
-        let (owner, network) = if known.cluster_without_peering().is_none() {
-            let (owner, network) = tokio::join!(owner, network());
-            both(owner, network)?
-        } else {
+        let (owner, network) = match &listed {
+            None => (None, read_network(reader, &path).await?),
+            Some(listed) if listed.peering_name().is_some() => {
+                let (owner, network) =
+                    tokio::join!(reader.confirm_cluster(listed), read_network(reader, &path));
+                both(owner.map(Some), network)?
+            }
             // A listing may be older than the cluster's peering.
-            let owner = owner.await?;
-            let has_peering = owner.as_ref().is_some_and(|owner| owner.peering_name().is_some());
-            (owner, if has_peering { network().await? } else { None })
+            Some(listed) => match reader.confirm_cluster(listed).await? {
+                owner if owner.peering_name().is_none() => (Some(owner), None),
+                owner => (Some(owner), read_network(reader, &path).await?),
+            },
         };
         let own = owner.as_ref().and_then(|cluster| cluster.peering_name());
         let is_wanted = |name: &String| match &self.name {
@@ -158,66 +258,30 @@ impl Kind for PeeringSettings {
         Ok(State { path, owner, network, matches })
     }
 
-    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Reason> {
-        if let Some(cluster) = state.cluster_without_peering() {
-            let message = self.no_peering(cluster);
-            if self.required {
-                return Err(Reason::refused(message));
-            }
-            return Ok(Decision::NotApplicable(message));
+    fn pick(&self, state: State) -> Result<Selection<Self>, Reason> {
+        if state.cluster_without_peering().is_some() {
+            return Ok(Selection::new(state, Vec::new()));
         }
-        let (network, peering) = state.peering().ok_or_else(|| self.no_single_match(state))?;
-        let Peering { name, state: status, state_details, .. } = peering;
-        if let Some(Write::Peering { network: before, .. }) = written {
-            before.peering(name).map_or(Ok(()), |was| self.require_others_kept(was, peering))?;
-        }
-        if status != "ACTIVE" {
-            let reason = format!("peering {name} is not ACTIVE: {status} {state_details}");
-            return Err(Reason::not_yet(reason.trim_end().to_owned()));
-        }
-        if !self.is_as_asked(peering) {
-            let switch = |flag| {
-                let before = peering.flag(flag);
-                Switch { name: key(flag), before, after: self.wanted(flag).unwrap_or(before) }
-            };
-            let switches = Flag::ALL.map(switch).into();
-            let diff = Diff { resource: state.resource(), switches, ..Diff::default() };
-            let (network, name) = (network.clone(), name.clone());
-            let write = Write::Peering { network, name, flags: self.flags() };
-            return Ok(Decision::Change(vec![Change { diff, write }]));
-        }
-        match peering.awaiting_consensus() {
-            Some(status) => Err(Reason::not_yet(format!(
-                "peering {name} needs both sides to make the same update, and is {status}"
-            ))),
-            None => Ok(Decision::Done),
-        }
-    }
-
-    fn shows(&self, state: &State, write: &Write) -> bool {
-        let Write::Peering { name, .. } = write else { return false };
-        // Flags on a peering that is not active have no effect yet.
-        state.peering().is_some_and(|(_, peering)| {
-            peering.name == *name && peering.state == "ACTIVE" && self.is_as_asked(peering)
-        })
-    }
-
-    fn resources(&self, state: &State) -> Vec<Resource> {
-        let Some((network, peering)) = state.peering() else { return Vec::new() };
-        vec![Resource {
-            identity: format!("{} {}", network.identity(), peering.name),
+        let (network, peering) = state.peering().ok_or_else(|| self.no_single_match(&state))?;
+        let id = ResourceId {
+            key: format!("{} {}", network.identity(), peering.name),
             name: format!("peering {} of {}", peering.name, state.path),
-        }]
+            part_of: Some(network.identity()),
+        };
+        Ok(Selection::new(state.clone(), vec![(id, state)]))
     }
 
-    fn summary(&self, state: &State, _: &[Diff]) -> String {
-        format!("{} is ACTIVE", state.resource())
-    }
-}
-
-impl PeeringSettings {
-    fn is_as_asked(&self, peering: &Peering) -> bool {
-        self.flags().into_iter().all(|(flag, wanted)| peering.flag(flag) == wanted)
+    fn require_in_effect(&self, state: &State) -> Result<(), Reason> {
+        if let Some(cluster) = state.cluster_without_peering() {
+            return Err(self.no_peering(cluster));
+        }
+        match state.peering().and_then(|(_, peering)| peering.awaiting_consensus()) {
+            Some(status) => Err(Reason::not_yet(format!(
+                "peering {} needs both sides to make the same update, and is {status}",
+                state.name()
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn network_of(&self, cluster: &Cluster) -> Result<NetworkPath, Reason> {
@@ -239,20 +303,6 @@ impl PeeringSettings {
         Ok(path)
     }
 
-    /// Google does not document that a flag which is left out keeps its value, so that is checked.
-    fn require_others_kept(&self, before: &Peering, after: &Peering) -> Result<(), Reason> {
-        let has_moved =
-            |flag: &Flag| self.wanted(*flag).is_none() && before.flag(*flag) != after.flag(*flag);
-        let Some(flag) = Flag::ALL.into_iter().find(has_moved) else { return Ok(()) };
-        let (key, was) = (key(flag), before.flag(flag));
-        let remedy = self.spelling.spell(&format!("{key}: {was}"));
-        Err(Reason::refused(format!(
-            "{key} of peering {} changed from {was} along with this update, which did not send it",
-            after.name
-        ))
-        .hint(format!("If nobody else changed it, set {remedy} and run again")))
-    }
-
     fn no_single_match(&self, State { path, owner, network, matches }: &State) -> Reason {
         if matches.len() > 1 {
             let names = list(matches);
@@ -261,8 +311,8 @@ impl PeeringSettings {
         }
         let Some(network) = network else {
             let is_bare = self.network.as_ref().is_some_and(|given| given.project.is_none());
-            let hint = if is_bare { "; under Shared VPC, give its whole path" } else { "" };
-            return Reason::absent(format!("no network {path}{hint}"));
+            let hint = is_bare.then(|| "under Shared VPC, give its whole path".to_owned());
+            return Reason::absent(format!("no network {path}")).explained(hint);
         };
         let own = || owner.as_ref()?.peering_name();
         let name = self.name.as_deref().or_else(own).unwrap_or_default();
@@ -273,7 +323,7 @@ impl PeeringSettings {
             .near((!near.is_empty()).then(|| format!("did you mean {}?", list(near))))
     }
 
-    fn no_peering(&self, cluster: &Cluster) -> String {
+    fn no_peering(&self, cluster: &Cluster) -> Reason {
         let why = match cluster.is_public_only() {
             true => "it has only a public endpoint",
             false => "it uses Private Service Connect",
@@ -281,9 +331,8 @@ impl PeeringSettings {
         let open_dns = if cluster.dns_endpoint_is_open() { "" } else { "dns_access: true, " };
         let remedy =
             self.spelling.spell_in("control_planes", &format!("{open_dns}reachable: true"));
-        format!(
-            "cluster {} has no peering, since {why}. Reach it with {remedy}; see docs/clusters.md",
-            cluster.name
-        )
+        let sort = if self.required { Sort::Refused } else { Sort::NotApplicable };
+        Reason::new(sort, format!("cluster {} has no peering, since {why}", cluster.name))
+            .hint(format!("Reach it with {remedy}; see docs/clusters.md"))
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::kinds::cluster::endpoints::tests::{DNS, Edits, IP, assert_decides, cluster};
+use crate::kinds::cluster::endpoints::tests::{DNS, Edits, IP, alone, assert_decides, cluster};
 
 /// A network whose one peering, `peer`, is ACTIVE unless `fields` say otherwise.
 fn network(fields: &Value) -> Rc<Network> {
@@ -15,8 +15,16 @@ fn state(network: Option<Rc<Network>>, matches: &[&str]) -> State {
     State { path, owner: None, network, matches: matches.iter().map(|it| it.to_string()).collect() }
 }
 
-fn settings(keys: Value) -> PeeringSettings {
-    serde_json::from_value(keys).unwrap()
+fn decide(keys: Value, state: State, written: Option<&Write>) -> Result<Decision, Reason> {
+    let (target, wishes) = alone::<PeeringSettings>(&keys);
+    if let Some(write) = written {
+        Kind::require_others_kept(write, &state, &wishes)?;
+    }
+    let mut decision = Decision::AsAsked;
+    for (_, peering) in target.pick(state.clone())?.resources {
+        decision = target.decide(&peering, &state, &wishes, written)?;
+    }
+    target.require_in_effect(&state).map(|()| decision)
 }
 
 #[test]
@@ -44,7 +52,7 @@ fn what_each_peering_calls_for() {
         ),
     ] {
         let state = state(Some(network(&fields)), &["peer"]);
-        assert_decides(settings(keys).decide(&state, None), expected);
+        assert_decides(decide(keys, state, None), expected);
     }
 }
 
@@ -56,7 +64,7 @@ fn only_a_single_match_is_worked_on() {
         (state(there(), &[]), "absent ... did you mean peer?"),
         (state(there(), &["peer", "peer-2"]), "refused ... peer, peer-2"),
     ] {
-        assert_decides(settings(json!({"name": "pear"})).decide(&state, None), expected);
+        assert_decides(decide(json!({"name": "pear"}), state, None), expected);
     }
 }
 
@@ -71,19 +79,20 @@ fn a_cluster_without_a_peering_is_told_what_would_help() {
     ];
     for (required, edits, expected) in table {
         let state = State { owner: Some(cluster(edits)), ..state(None, &[]) };
-        assert_decides(settings(json!({"required": required})).decide(&state, None), expected);
+        assert_decides(decide(json!({"required": required}), state, None), expected);
     }
 }
 
 #[test]
 fn the_read_back_names_a_flag_that_moved_unasked() {
     let before = network(&json!({"importCustomRoutes": true}));
-    let write = Write::Peering { network: before, name: "peer".into(), flags: Vec::new() };
     let after = state(Some(network(&json!({"exportCustomRoutes": true}))), &["peer"]);
     for (import, expected) in
         [(None, "refused ... `import_custom_routes: true`"), (Some(false), "done")]
     {
         let keys = json!({"export_custom_routes": true, "import_custom_routes": import});
-        assert_decides(settings(keys).decide(&after, Some(&write)), expected);
+        let flags = alone::<PeeringSettings>(&keys).0.flags();
+        let write = Write::Peering { network: before.clone(), name: "peer".into(), flags };
+        assert_decides(decide(keys, after.clone(), Some(&write)), expected);
     }
 }

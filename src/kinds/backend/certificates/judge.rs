@@ -124,8 +124,7 @@ impl Offer<'_> {
             ))),
             _ if covering.iter().all(|it| it.stage == Stage::Dead) => {
                 let states = join(covering.iter().map(describe), "; ");
-                Err(Reason::refused(format!("{states}"))
-                    .hint("Mend the cause, then make a new one"))
+                Err(Reason::refused(states).hint("Mend the cause, then make a new one"))
             }
             _ => Err(Reason::not_yet(join(covering.iter().map(describe), "; "))),
         }

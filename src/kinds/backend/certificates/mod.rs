@@ -9,18 +9,18 @@ use futures_util::future::{join_all, try_join_all};
 
 use self::judge::{Offer, may_take_long};
 use self::plain::Certificate;
-use super::frontends::{Frontends, Path};
 use crate::google::api::Link;
 use crate::google::api::compute::BackendService;
 use crate::google::api::frontends::CERTIFICATES;
 use crate::google::error::optional;
+use crate::inventory::frontends::{Frontends, Path};
 use crate::inventory::reader::Reader;
 use crate::reason::{Reason, every};
 use crate::values::text::list;
 
 /// Gives the warnings.
 pub async fn require_serving(
-    reader: &Reader<'_>,
+    reader: &Reader,
     frontends: &Frontends,
     backend: &BackendService,
 ) -> Result<Vec<String>, Reason> {
@@ -31,7 +31,6 @@ pub async fn require_serving(
             "{backend} has no HTTPS front end yet"
         ))));
     }
-    let reader = &reader.of_round();
     let verdicts =
         join_all(secure.iter().map(|path| of_proxy(reader, frontends, path, backend))).await;
     every(verdicts.iter().map(|verdict| verdict.clone().map(drop)))?;
@@ -39,7 +38,7 @@ pub async fn require_serving(
 }
 
 async fn of_proxy(
-    reader: &Reader<'_>,
+    reader: &Reader,
     frontends: &Frontends,
     Path { routing, proxy, rules, .. }: &Path<'_>,
     backend: &BackendService,
@@ -54,7 +53,11 @@ async fn of_proxy(
     let entries = match map.path() {
         "" => None,
         path => {
-            let entries = optional(reader.shared(path, reader.api().map_entries(map)).await)?;
+            let entries = optional(
+                reader
+                    .shared(|reads| &reads.map_entries, path, reader.api().map_entries(map))
+                    .await,
+            )?;
             Some(entries.ok_or_else(|| not_there("certificate map", map))?)
         }
     };
@@ -85,7 +88,13 @@ async fn of_proxy(
             listed.map(|listed| Certificate::of_compute(listed, &addresses))
         } else {
             let read = optional(
-                reader.shared(link.path(), reader.api().manager_certificate(&link)).await,
+                reader
+                    .shared(
+                        |reads| &reads.manager_certificate,
+                        link.path(),
+                        reader.api().manager_certificate(&link),
+                    )
+                    .await,
             )?;
             read.map(|read| Certificate::of_manager(&link, &read, &addresses))
         };

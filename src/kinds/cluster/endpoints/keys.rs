@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::kinds::check::{Context, Mistake};
-use crate::kinds::claim::Demand;
+use crate::kinds::demand::Demand;
 use crate::values::variables::Spelling;
 
 pub const DNS_ACCESS: &str = "dns_access";

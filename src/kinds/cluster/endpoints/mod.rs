@@ -5,34 +5,43 @@ mod no_answer;
 #[cfg(test)]
 pub mod tests;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use self::keys::ControlPlaneSettings;
-use self::keys::{DNS_ACCESS, GLOBAL_ACCESS};
+use self::keys::{ControlPlaneSettings, DNS_ACCESS, GLOBAL_ACCESS};
 use super::{read_back, setting};
 use crate::google::api::cluster::Cluster;
-use crate::google::api::kubernetes::{CONNECT, Greeting, Route};
+use crate::google::api::kubernetes::{CONNECT, Greeting, Reach, Route};
 use crate::google::api::write::{ClusterUpdate, Write};
-use crate::inventory::control_plane::{Patience, Reach, describe_endpoints, routes};
+use crate::inventory::control_plane::{Patience, describe_endpoints, routes};
+use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
-use crate::kinds::change::{Diff, Switch};
-use crate::kinds::check::{Context, Mistake};
-use crate::kinds::claim::Resource;
-use crate::kinds::decision::{Change, Decision};
-use crate::kinds::kind::{Kind, Output};
+use crate::kinds::change::{Change, Switch};
+use crate::kinds::check::{Checked, Context, Keys, Mistake};
+use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
 use crate::kinds::permissions::Permissions;
-use crate::kinds::section::{Keys, Target};
-use crate::reason::Reason;
+use crate::reason::{Reason, Sort};
 use crate::values::scope::Place;
+use tokio::time::Instant;
 
 const SETTING: &str = "endpoints";
 /// The kinds that can open or close a way in.
 const OPENERS: &[&str] = &["peering", "authorized_networks", "control_plane"];
 
 #[derive(Default)]
-struct Earlier {
-    tried_endpoints: Cell<bool>,
+pub struct Memory {
+    has_tried_endpoints: Cell<bool>,
+    /// The identity of the cluster that last answered, and its endpoint.
+    answered: RefCell<Option<(String, String)>>,
+}
+
+/// GKE takes one setting to a request, so each is a resource of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    DnsAccess,
+    GlobalAccess,
+    /// The target changes nothing.
+    None,
 }
 
 pub struct State {
@@ -44,11 +53,11 @@ pub struct State {
 impl Keys for ControlPlaneSettings {
     const DESIRED: &[&str] = &[DNS_ACCESS, GLOBAL_ACCESS];
 
-    fn check(mut self, context: &Context) -> Result<Target, Mistake> {
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.check_rules(context)?;
         let (resource, demand) = (setting::in_config(SETTING, context.place), self.demand());
-        let verifies_after = if self.reachable { OPENERS } else { &[] };
-        Ok(Target { resource, demand, verifies_after, ..Target::new(self) })
+        let follows = if self.reachable { OPENERS } else { &[] };
+        Ok(Checked { resource, demand, follows, ..Checked::with_outputs(Self::OUTPUTS) })
     }
 }
 
@@ -62,110 +71,166 @@ impl Kind for ControlPlaneSettings {
         ("endpoint", |state| state.endpoint.clone().unwrap_or_default()),
     ];
 
-    type State = State;
+    type Found = State;
+    type Resource = (Rc<Cluster>, Setting);
+    type Stored = Rc<Cluster>;
+    type Memory = Memory;
 
-    fn permissions(&self, place: &Place, needs: &mut Permissions) {
-        setting::permissions(self.is_read_only(), place, needs);
-        needs.read(place.cluster_project(), self.reachable.then_some(CONNECT));
+    async fn select(&self, reader: &Reader, _: &Memory) -> Result<Selection<Self>, Reason> {
+        let cluster = reader.cluster().await?;
+        let settings = [
+            (self.dns_access.is_some(), DNS_ACCESS, Setting::DnsAccess),
+            (self.global_access.is_some(), GLOBAL_ACCESS, Setting::GlobalAccess),
+            (self.is_read_only(), SETTING, Setting::None),
+        ];
+        let resources =
+            settings.into_iter().filter(|(is_given, ..)| *is_given).map(|(_, name, which)| {
+                (setting::id(name, &cluster, self.is_read_only()), (cluster.clone(), which))
+            });
+        let resources = resources.collect();
+        Ok(Selection::new(State { cluster, endpoint: None }, resources))
     }
 
-    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        Ok(State { cluster: reader.cluster().await?, endpoint: None })
+    async fn read(
+        reader: &Reader,
+        (cluster, which): &Self::Resource,
+        _: &Wishes<Self>,
+        suspects: &Suspects,
+    ) -> Result<Rc<Cluster>, Reason> {
+        setting::read(reader, cluster, *which == Setting::None, suspects).await
     }
 
-    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
-        let cluster = setting::read(self.is_read_only(), reader, &known.cluster).await?;
-        Ok(State { cluster, endpoint: None })
-    }
-
-    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Reason> {
-        let cluster = &state.cluster;
-        if let Some(write) = written {
-            read_back::require_others_kept(write, cluster, &self.demand())?;
-        }
-        let moot = self.moot_global_access(cluster);
-        if let Some(reason) = moot.clone().filter(|_| self.dns_access.is_none() && !self.reachable)
-        {
-            return Ok(Decision::NotApplicable(reason));
-        }
-        let mut changes = Vec::new();
-        let mut change = |name, part: &str, after: bool, update| {
-            let resource = format!("{part} of cluster {}", cluster.name);
-            let switches = vec![Switch { name, before: !after, after }];
-            let diff = Diff { resource, switches, ..Diff::default() };
-            changes
-                .push(Change { diff, write: Write::Cluster { cluster: cluster.clone(), update } });
+    fn decide(
+        &self,
+        (_, which): &Self::Resource,
+        cluster: &Rc<Cluster>,
+        _: &Wishes<Self>,
+        _: Option<&Write>,
+    ) -> Result<Decision, Reason> {
+        let (name, part, before, wanted) = match which {
+            Setting::DnsAccess => {
+                (DNS_ACCESS, "DNS endpoint", cluster.dns_endpoint_is_open(), self.dns_access)
+            }
+            Setting::GlobalAccess if self.moot_global_access(cluster).is_none() => {
+                (GLOBAL_ACCESS, "private endpoint", cluster.global_access(), self.global_access)
+            }
+            Setting::GlobalAccess | Setting::None => return Ok(Decision::AsAsked),
         };
-        if let Some(on) = self.dns_access.filter(|on| *on != cluster.dns_endpoint_is_open()) {
-            if !on && routes(cluster).iter().all(|(route, _)| *route == Route::Dns) {
-                return Err(Reason::refused(format!(
-                    "{DNS_ACCESS} stays on: the DNS endpoint is the last way into cluster {}, \
-                     whose IP endpoints are off",
-                    cluster.name
-                ))
-                .hint("Turn those on first, with gcloud's --enable-ip-access"));
-            }
-            change(DNS_ACCESS, "DNS endpoint", on, ClusterUpdate::DnsAccess(on));
+        if wanted != Some(!before) {
+            return Ok(Decision::as_asked(wanted == Some(false)));
         }
-        if let Some(on) = self.global_access.filter(|on| *on != cluster.global_access())
-            && moot.is_none()
-        {
-            change(GLOBAL_ACCESS, "private endpoint", on, ClusterUpdate::GlobalAccess(on));
+        let has_only_dns = routes(cluster).iter().all(|(route, _)| *route == Route::Dns);
+        if *which == Setting::DnsAccess && before && has_only_dns {
+            let cause = format!(
+                "{DNS_ACCESS} stays on: the DNS endpoint is the last way into cluster {}, whose IP \
+                 endpoints are off",
+                cluster.name
+            );
+            let hint = "Turn those on first, with gcloud's --enable-ip-access";
+            return Err(Reason::refused(cause).hint(hint));
         }
-        Ok(Decision::of_changes(changes, !self.demand().rejects.is_empty()))
+        let resource = format!("{part} of cluster {}", cluster.name);
+        let switches = vec![Switch { name, before, after: !before }];
+        Ok(Decision::Change(Change::of_switches(resource, switches)))
     }
 
-    fn shows(&self, State { cluster, .. }: &State, write: &Write) -> bool {
-        match write {
-            Write::Cluster { update: ClusterUpdate::DnsAccess(on), .. } => {
-                cluster.dns_endpoint_is_open() == *on
-            }
-            _ => Some(cluster.global_access()) == self.global_access,
-        }
+    /// Every wish that is due wants the switch the other way.
+    fn merge(
+        (_, which): &Self::Resource,
+        cluster: &Rc<Cluster>,
+        _: &[&Self],
+        _: &Wishes<Self>,
+    ) -> Result<Write, Reason> {
+        let update = match which {
+            Setting::DnsAccess => ClusterUpdate::DnsAccess(!cluster.dns_endpoint_is_open()),
+            _ => ClusterUpdate::GlobalAccess(!cluster.global_access()),
+        };
+        Ok(Write::Cluster { cluster: cluster.clone(), update })
     }
 
-    fn resources(&self, state: &State) -> Vec<Resource> {
-        setting::resources(SETTING, &state.cluster)
+    fn require_others_kept(
+        written: &Write,
+        cluster: &Rc<Cluster>,
+        wishes: &Wishes<Self>,
+    ) -> Result<(), Reason> {
+        let asks = Vec::from_iter(wishes.in_force.iter().map(|target| target.demand()));
+        read_back::require_others_kept(written, cluster, &asks)
     }
 
-    async fn verify(&self, reader: &Reader<'_>, state: &mut State) -> Result<(), Reason> {
-        if !self.reachable {
-            return Ok(());
-        }
-        // A brief first try gives even an early deadline something to say of each endpoint.
-        let earlier = reader.memory.of::<Earlier>();
-        let is_first = !earlier.tried_endpoints.get();
-        earlier.tried_endpoints.set(true);
-        let patience =
-            if is_first && reader.cloud.waits { Patience::Brief } else { Patience::Full };
-        match &*reader.reach(&state.cluster, patience).await? {
-            Reach::Answered(plane, greeting) => {
-                if let Greeting::TokenRejected(error) = greeting {
-                    reader.warn(format!("Kubernetes answers, but rejects the token: {error}"));
-                }
-                state.endpoint = Some(plane.host.clone());
-                Ok(())
-            }
-            Reach::Failed(failures) => {
-                let own = reader.cloud.own_address.get();
-                Err(Reason::not_yet(self.no_answer(&state.cluster, failures, own)))
-            }
-        }
+    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+        state.cluster = Rc::clone(&reading.stored);
     }
 
-    fn summary(&self, State { cluster, endpoint }: &State, _: &[Diff]) -> String {
+    async fn check(
+        &self,
+        reader: &Reader,
+        state: &mut State,
+        memory: &Memory,
+        _: &[Change],
+    ) -> Result<(), Reason> {
+        if self.reachable {
+            state.endpoint = Some(self.reach(reader, &state.cluster, memory).await?);
+        }
+        self.not_applicable(&state.cluster).map_or(Ok(()), Err)
+    }
+
+    fn summary(&self, State { cluster, endpoint }: &State, _: &[Change]) -> String {
         match endpoint {
             Some(endpoint) => format!("cluster {} answers at {endpoint}", cluster.name),
             None => format!("on cluster {}, {}", cluster.name, describe_endpoints(cluster)),
         }
     }
 
-    fn warnings(&self, state: &State, _: &[Diff]) -> Vec<String> {
+    fn warnings(&self, state: &State) -> Vec<String> {
         self.moot_global_access(&state.cluster).into_iter().collect()
     }
 }
 
 impl ControlPlaneSettings {
+    pub fn permissions(&self, place: &Place, needs: &mut Permissions) {
+        needs.cluster_setting(place, self.is_read_only());
+        needs.read(place.cluster_project(), self.reachable.then_some(CONNECT));
+    }
+
+    /// Gives the endpoint that answers.
+    async fn reach(
+        &self,
+        reader: &Reader,
+        cluster: &Cluster,
+        memory: &Memory,
+    ) -> Result<String, Reason> {
+        if let Some((identity, endpoint)) = &*memory.answered.borrow()
+            && *identity == cluster.identity()
+            && reader.trusts_earlier_probes
+        {
+            return Ok(endpoint.clone());
+        }
+        // A brief first try gives even an early deadline something to say of each endpoint.
+        let is_first = !memory.has_tried_endpoints.replace(true);
+        let patience =
+            if is_first && reader.cloud.waits { Patience::Brief } else { Patience::Full };
+        // An earlier probe may date from before this run's own changes.
+        match &*reader.since(Instant::now()).reach(cluster, patience).await? {
+            Reach::Answered(plane, greeting) => {
+                if let Greeting::TokenRejected(error) = greeting {
+                    reader.warn(format!("Kubernetes answers, but rejects the token: {error}"));
+                }
+                memory.answered.replace(Some((cluster.identity(), plane.host.clone())));
+                Ok(plane.host.clone())
+            }
+            Reach::Failed(failures) => {
+                Err(self.no_answer(cluster, failures, reader.cloud.own_address.get()))
+            }
+        }
+    }
+
+    /// Set if all that the target asks for means nothing on this cluster.
+    fn not_applicable(&self, cluster: &Cluster) -> Option<Reason> {
+        let asks_nothing_else = self.dns_access.is_none() && !self.reachable;
+        let moot = self.moot_global_access(cluster).filter(|_| asks_nothing_else)?;
+        Some(Reason::new(Sort::NotApplicable, moot))
+    }
+
     /// Why `global_access: true` means nothing on this cluster, if so.
     fn moot_global_access(&self, cluster: &Cluster) -> Option<String> {
         if self.global_access != Some(true) {

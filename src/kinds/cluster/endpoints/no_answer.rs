@@ -7,7 +7,7 @@ use super::keys::ControlPlaneSettings;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::kubernetes::Route;
 use crate::google::error::ApiError;
-use crate::values::text::join;
+use crate::reason::Reason;
 
 impl ControlPlaneSettings {
     /// `own` is the runner's address, if this run has looked it up.
@@ -16,7 +16,7 @@ impl ControlPlaneSettings {
         cluster: &Cluster,
         failures: &[(Route, ApiError)],
         own: Option<Ipv4Addr>,
-    ) -> String {
+    ) -> Reason {
         let mut parts = Vec::new();
         if !cluster.dns_endpoint_is_open() {
             let open = self.remedy("control_planes", "dns_access: true");
@@ -39,7 +39,10 @@ impl ControlPlaneSettings {
         if cluster.is_in_a_fleet() {
             parts.push("Connect Gateway: gke-latch does not use that way in".to_owned());
         }
-        format!("cluster {} does not answer; {}", cluster.name, join(parts, "; "))
+        Reason {
+            details: parts,
+            ..Reason::not_yet(format!("cluster {} does not answer", cluster.name))
+        }
     }
 
     /// How this target's author would turn something on.

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::values::text::join;
 
 pub const DNS: &str = "/controlPlaneEndpointsConfig/dnsEndpointConfig";
 pub const IP: &str = "/controlPlaneEndpointsConfig/ipEndpointsConfig";
@@ -38,18 +37,16 @@ pub fn cluster(edits: Edits) -> Rc<Cluster> {
 #[track_caller]
 pub fn assert_decides(decision: Result<Decision, Reason>, expected: &str) {
     let verdict = match decision {
-        Ok(Decision::Done) => "done".to_owned(),
-        Ok(Decision::DoneIfStillAbsent) => "done if still absent".to_owned(),
-        Ok(Decision::NotApplicable(reason)) => format!("not applicable: {reason}"),
-        Ok(Decision::Change(changes)) => join(changes.iter().map(|it| it.diff.summary()), "; "),
-        Err(reason) if matches!(reason.sort, crate::reason::Sort::Refused) => {
-            format!("refused: {reason}")
-        }
-        Err(reason) if reason.is_absent() => format!("absent: {reason}"),
-        Err(reason) if matches!(reason.sort, crate::reason::Sort::NotYet) => {
-            format!("wait: {reason}")
-        }
-        Err(reason) => format!("error: {reason}"),
+        Ok(Decision::AsAsked) => "done".to_owned(),
+        Ok(Decision::AsAskedByAbsence) => "done if still absent".to_owned(),
+        Ok(Decision::Change(change)) => change.summary(),
+        Err(reason) => match reason.sort {
+            Sort::NotApplicable => format!("not applicable: {reason}"),
+            Sort::Refused => format!("refused: {reason}"),
+            Sort::Absent { .. } => format!("absent: {reason}"),
+            Sort::NotYet => format!("wait: {reason}"),
+            _ => format!("error: {reason}"),
+        },
     };
     let holds = match expected.split_once(" ... ") {
         Some((start, words)) => verdict.starts_with(start) && verdict.contains(words),
@@ -58,9 +55,30 @@ pub fn assert_decides(decision: Result<Decision, Reason>, expected: &str) {
     assert!(holds, "expected {expected:?}, got {verdict:?}");
 }
 
+/// The wishes of a run that has only this target.
+pub fn alone<K: serde::de::DeserializeOwned>(keys: &Value) -> (Rc<K>, Wishes<K>) {
+    let target: Rc<K> = Rc::new(serde_json::from_value(keys.clone()).unwrap());
+    (target.clone(), Wishes { in_force: vec![target], possible: Vec::new() })
+}
+
+/// The decisions on both settings, as one.
 fn decide(keys: &Value, edits: Edits, written: Option<&Write>) -> Result<Decision, Reason> {
-    let settings: ControlPlaneSettings = serde_json::from_value(keys.clone()).unwrap();
-    settings.decide(&State { cluster: cluster(edits), endpoint: None }, written)
+    let ((target, wishes), cluster) = (alone::<ControlPlaneSettings>(keys), cluster(edits));
+    if let Some(write) = written {
+        Kind::require_others_kept(write, &cluster, &wishes)?;
+    }
+    let (mut switches, mut removes) = (Vec::new(), false);
+    for which in [Setting::DnsAccess, Setting::GlobalAccess] {
+        match target.decide(&(cluster.clone(), which), &cluster, &wishes, written)? {
+            Decision::Change(change) => switches.extend(change.switches),
+            decision => removes |= matches!(decision, Decision::AsAskedByAbsence),
+        }
+    }
+    match target.not_applicable(&cluster) {
+        Some(reason) => Err(reason),
+        None if switches.is_empty() => Ok(Decision::as_asked(removes)),
+        None => Ok(Decision::Change(Change::of_switches(String::new(), switches))),
+    }
 }
 
 #[test]
@@ -73,7 +91,7 @@ fn what_each_cluster_calls_for() {
     let both = json!({"dns_access": true, "global_access": true});
     let table: &[(Value, Edits, &str)] = &[
         (json!({}), &[dns(), global()], "done"),
-        (both.clone(), &[], "dns_access: false → true; global_access: false → true"),
+        (both.clone(), &[], "dns_access: false → true, global_access: false → true"),
         (both.clone(), &[dns()], "global_access: false → true"),
         (both.clone(), &[dns(), global()], "done"),
         (both.clone(), &[dns(), ("", deprecated)], "done"),

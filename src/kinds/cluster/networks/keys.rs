@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::entry::{Addition, Entry};
 use super::expiry;
 use crate::kinds::check::{Context, Mistake, require, require_consistent};
-use crate::kinds::claim::Demand;
+use crate::kinds::demand::Demand;
 use crate::values::address::Address;
 use crate::values::job::{self, Step};
 use crate::values::names::Period;

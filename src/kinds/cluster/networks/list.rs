@@ -1,5 +1,7 @@
 //! Editing the list of authorized networks. No I/O.
 
+use std::net::Ipv4Addr;
+use std::rc::Rc;
 use std::time::Duration;
 
 use ipnet::Ipv4Net;
@@ -8,19 +10,54 @@ use jiff::Timestamp;
 use super::entry::Entry;
 use super::expiry;
 use super::keys::AuthorizedNetworksSettings;
-use super::state::State;
-use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock};
+use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock, Cluster};
+use crate::values::address::Address;
 use crate::values::job::{Step, split_tag};
 use crate::values::text::join;
 
 /// An expired entry stays this long, for a job that is just ending.
 const PRUNE_AFTER: Duration = Duration::from_secs(5 * 60);
 
+/// The list as it was read, and the address that `self` stands for.
+#[derive(Clone)]
+pub struct State {
+    pub cluster: Rc<Cluster>,
+    pub own: Option<Ipv4Addr>,
+    /// Under `plan`, the list as it would be.
+    pub planned: Option<AuthorizedNetworks>,
+}
+
+impl State {
+    pub fn stored(&self) -> &AuthorizedNetworks {
+        self.cluster.authorized_networks()
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = &String> {
+        self.stored().cidr_blocks.iter().map(|block| &block.cidr_block)
+    }
+
+    /// Whether one of `addresses` is this entry's range.
+    pub fn names(&self, addresses: &[Address], block: &CidrBlock) -> bool {
+        let Some(range) = block.range() else { return false };
+        addresses.iter().any(|address| address.range(self.own) == Some(range))
+    }
+}
+
 impl AuthorizedNetworksSettings {
+    /// Whether it asks for something that does not hold while the list is off.
+    pub(super) fn needs_the_list(&self) -> bool {
+        !self.add.is_empty() || self.google_cloud_access == Some(false)
+    }
+
     /// The setting as it should be. `now` is Google's time: a runner's could prune others early.
-    pub(super) fn edit(&self, state: &State, now: Timestamp) -> AuthorizedNetworks {
-        let stored = state.stored();
-        if !self.enabled.unwrap_or(stored.enabled) {
+    pub(super) fn edit(
+        &self,
+        stored: &AuthorizedNetworks,
+        state: &State,
+        now: Timestamp,
+    ) -> AuthorizedNetworks {
+        // `decide` lets it need a list that is off only if another target turns that on.
+        if !self.enabled.unwrap_or(stored.enabled || self.needs_the_list()) {
             return if stored.enabled { AuthorizedNetworks::default() } else { stored.clone() };
         }
         let mut edited = AuthorizedNetworks { enabled: true, ..stored.clone() };

@@ -5,15 +5,16 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::keys::AuthorizedNetworksSettings;
+use super::list::State;
 use super::list::expiry_of;
-use super::state::State;
 use crate::google::api::cluster::Cluster;
-use crate::kinds::change::Diff;
+use crate::kinds::change::{Change, removed_by};
+use crate::reason::{Reason, Sort};
 use crate::values::address::{Address, Cidr};
 use crate::values::text::list;
 
 impl AuthorizedNetworksSettings {
-    pub(super) fn who_is_admitted(&self, state: &State, made: &[Diff]) -> String {
+    pub(super) fn who_is_admitted(&self, state: &State, made: &[Change]) -> String {
         let name = &state.cluster.name;
         if !state.stored().enabled {
             return format!("authorized networks are off on cluster {name}");
@@ -58,23 +59,26 @@ impl AuthorizedNetworksSettings {
         warnings
     }
 
-    pub(super) fn list_is_off(&self, cluster: &Cluster) -> String {
+    pub(super) fn list_is_off(&self, cluster: &Cluster) -> Reason {
         let turn_on = self.spelling.spell("enabled: true");
-        format!(
+        Reason::refused(format!(
             "authorized networks are off on cluster {}, so it admits everybody, and turning them \
-             on would lock everybody else out. If that is meant, set {turn_on}",
+             on would lock everybody else out",
             cluster.name
-        )
+        ))
+        .hint(format!("If that is meant, set {turn_on}"))
     }
 
-    pub(super) fn no_public_endpoint(&self, cluster: &Cluster, own: Ipv4Addr) -> String {
+    pub(super) fn no_public_endpoint(&self, cluster: &Cluster, own: Ipv4Addr) -> Reason {
         let open_dns = self.spelling.spell_in("control_planes", "dns_access: true");
-        format!(
+        let cause = format!(
             "cluster {} has no public endpoint, so admitting `self`, the public address {own}, \
-             would open nothing. Give the runner's private range in its place, or use the DNS \
-             endpoint, with {open_dns}",
+             would open nothing",
             cluster.name
-        )
+        );
+        Reason::refused(cause).hint(format!(
+            "Give the runner's private range in its place, or use the DNS endpoint, with {open_dns}"
+        ))
     }
 
     pub(super) fn removals(&self, state: &State) -> impl Iterator<Item = Ipv4Net> {
@@ -84,19 +88,21 @@ impl AuthorizedNetworksSettings {
 
 impl State {
     /// Whether the list has this range, or had it before one of the changes that were `made`.
-    fn had(&self, range: Ipv4Net, made: &[Diff]) -> bool {
-        let mut lines = self.ranges().chain(made.iter().flat_map(|diff| &diff.before));
-        let range_in = |line: &str| line.split(' ').next()?.parse().ok().map(Cidr::network);
-        lines.any(|line| range_in(line) == Some(range))
+    pub(super) fn had(&self, range: Ipv4Net, made: &[Change]) -> bool {
+        let mut texts = self.ranges().map(String::as_str).chain(removed_by(made));
+        texts.any(|text| text.parse().ok().map(Cidr::network) == Some(range))
     }
 }
 
-pub fn no_ip_access(cluster: &Cluster) -> String {
-    format!(
+pub fn no_ip_access(sort: Sort, cluster: &Cluster) -> Reason {
+    let cause = format!(
         "IP access is off on cluster {}, so authorized networks mean nothing there, and nothing \
-         was changed. Reach it by its DNS endpoint, {}{}",
-        cluster.name,
+         was changed",
+        cluster.name
+    );
+    Reason::new(sort, cause).hint(format!(
+        "Reach it by its DNS endpoint, {}{}",
         cluster.dns_endpoint().unwrap_or("once it has one"),
         if cluster.dns_endpoint_is_open() { "" } else { ", which `dns_access` must open first" }
-    )
+    ))
 }

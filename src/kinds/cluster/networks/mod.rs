@@ -6,7 +6,6 @@ pub mod keys;
 mod list;
 mod messages;
 mod shut_out;
-mod state;
 #[cfg(test)]
 mod tests;
 
@@ -15,44 +14,39 @@ use std::cell::Cell;
 use jiff::Timestamp;
 
 use self::keys::AuthorizedNetworksSettings;
+use self::list::State;
 pub use self::list::tag_of;
 use self::messages::no_ip_access;
-use self::state::State;
-use super::read_back::require_others_kept;
-use super::setting;
+use super::{read_back, setting};
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock, Cluster};
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::google::error::{ApiError, Class};
+use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
-use crate::kinds::change::{Diff, Switch};
-use crate::kinds::check::{Context, Mistake};
-use crate::kinds::claim::Resource;
-use crate::kinds::decision::{Change, Decision};
-use crate::kinds::kind::{Kind, Output};
-use crate::kinds::permissions::Permissions;
-use crate::kinds::section::{Keys, Target};
-use crate::reason::Reason;
+use crate::kinds::change::{Change, Item, Switch};
+use crate::kinds::check::{Checked, Context, Keys, Mistake};
+use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
+use crate::reason::{Reason, Sort};
 use crate::values::address::Address;
 use crate::values::scope::Place;
 use crate::values::text::join;
 
 const SETTING: &str = "authorized networks";
 
-/// Whether any look has found the runner's address in the list.
 #[derive(Default)]
-struct OwnWasListed(Cell<bool>);
+pub struct Memory {
+    /// Whether any read has shown the runner's address in the list.
+    own_was_listed: Cell<bool>,
+}
 
 impl Keys for AuthorizedNetworksSettings {
     const DESIRED: &[&str] = &["add", "remove", "release", "enabled", "google_cloud_access"];
 
-    fn check(mut self, context: &Context) -> Result<Target, Mistake> {
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.check_rules(context)?;
         let (resource, demand) = (setting::in_config(SETTING, context.place), self.demand());
         let uses_self = self.addresses().any(|address| *address == Address::Own);
-        // Another target may take out the wider range that would still admit a removed one.
-        let verifies_after: &[&str] =
-            if self.remove.is_empty() { &[] } else { &["authorized_networks"] };
-        Ok(Target { resource, demand, uses_self, verifies_after, ..Target::new(self) })
+        Ok(Checked { resource, demand, uses_self, ..Checked::with_outputs(Self::OUTPUTS) })
     }
 }
 
@@ -63,113 +57,143 @@ impl Kind for AuthorizedNetworksSettings {
         ("self", |state| state.own.map(|own| format!("{own}/32")).unwrap_or_default()),
     ];
 
-    type State = State;
+    type Found = State;
+    type Resource = State;
+    type Stored = State;
+    type Memory = Memory;
 
-    fn permissions(&self, place: &Place, needs: &mut Permissions) {
-        setting::permissions(self.is_read_only, place, needs);
+    async fn select(&self, reader: &Reader, _: &Memory) -> Result<Selection<Self>, Reason> {
+        let cluster = reader.cluster().await?;
+        let id = setting::id(SETTING, &cluster, self.is_read_only);
+        let state = State { cluster, own: reader.cloud.own_address.get(), planned: None };
+        Ok(Selection::new(state.clone(), vec![(id, state)]))
     }
 
-    async fn locate(&self, reader: &Reader<'_>) -> Result<State, Reason> {
-        Ok(State { cluster: reader.cluster().await?, own: reader.cloud.own_address.get() })
+    async fn read(
+        reader: &Reader,
+        found: &State,
+        wishes: &Wishes<Self>,
+        suspects: &Suspects,
+    ) -> Result<State, Reason> {
+        let is_read_only = wishes.in_force.iter().all(|target| target.is_read_only);
+        let cluster = setting::read(reader, &found.cluster, is_read_only, suspects).await?;
+        Ok(State { cluster, ..found.clone() })
     }
 
-    async fn read(&self, reader: &Reader<'_>, known: &State) -> Result<State, Reason> {
-        let cluster = setting::read(self.is_read_only, reader, &known.cluster).await?;
-        let state = State { cluster, own: known.own };
-        if state.stored().cidr_blocks.iter().any(|block| state.names(&[Address::Own], block)) {
-            reader.memory.of::<OwnWasListed>().0.set(true);
-        }
-        Ok(state)
-    }
-
-    fn decide(&self, state: &State, written: Option<&Write>) -> Result<Decision, Reason> {
+    fn decide(
+        &self,
+        _: &State,
+        state: &State,
+        wishes: &Wishes<Self>,
+        written: Option<&Write>,
+    ) -> Result<Decision, Reason> {
         let (cluster, stored) = (&state.cluster, state.stored());
-        if let Some(write) = written {
-            require_others_kept(write, cluster, &self.demand())?;
-            // The list is not judged anew, or a slow operation would call for a renewal.
-            return Ok(Decision::Done);
-        }
         if self.is_read_only {
-            return Ok(Decision::Done);
+            return Ok(Decision::AsAsked);
         }
         let sets_more = self.enabled == Some(true) || self.google_cloud_access.is_some();
         if !cluster.has_ip_access() && (!self.add.is_empty() || sets_more) {
             // An open DNS endpoint takes any address. A closed one leaves it no way in.
-            if !self.add.is_empty() && !cluster.dns_endpoint_is_open() {
-                return Err(Reason::not_yet(no_ip_access(cluster)));
-            }
-            return Ok(Decision::NotApplicable(no_ip_access(cluster)));
+            let has_no_way_in = !self.add.is_empty() && !cluster.dns_endpoint_is_open();
+            let sort = if has_no_way_in { Sort::NotYet } else { Sort::NotApplicable };
+            return Err(no_ip_access(sort, cluster));
         }
         let adds_self = self.additions().any(|entry| entry.cidr == Address::Own);
         if let Some(own) = state.own.filter(|_| adds_self && cluster.public_endpoint().is_none()) {
-            return Err(Reason::refused(self.no_public_endpoint(cluster, own)));
+            return Err(self.no_public_endpoint(cluster, own));
         }
-        if self.needs_the_list() && !self.enabled.unwrap_or(stored.enabled) {
-            return Err(Reason::refused(self.list_is_off(cluster)));
+        let asked_switch = wishes.in_force.iter().find_map(|target| target.enabled);
+        if self.needs_the_list() && !asked_switch.unwrap_or(stored.enabled) {
+            return Err(self.list_is_off(cluster));
         }
-        let edited = self.edit(state, googles_time(cluster)?);
+        // A write is judged at the time of its own read, or a slow operation would call for
+        // renewal.
+        let now = match written {
+            Some(Write::Cluster { cluster: before, .. }) => googles_time(before)?,
+            _ => googles_time(cluster)?,
+        };
+        let edited = self.edit(stored, state, now);
         if edited == *stored {
-            let removes = !self.demand().rejects.is_empty();
-            return Ok(Decision::of_changes(Vec::new(), removes));
+            return Ok(Decision::as_asked(!self.demand().rejects.is_empty()));
         }
+        Ok(Decision::Change(self.change(cluster, &edited)))
+    }
+
+    fn merge(_: &State, state: &State, due: &[&Self], _: &Wishes<Self>) -> Result<Write, Reason> {
+        let (cluster, stored) = (state.cluster.clone(), state.stored());
+        let now = googles_time(&cluster)?;
+        let edited = due.iter().fold(stored.clone(), |list, target| target.edit(&list, state, now));
         let (count, max) =
             (edited.cidr_blocks.len(), if cluster.is_public_only() { 50 } else { 100 });
         if count > max && count > stored.cidr_blocks.len() {
-            return Err(Reason::refused(format!(
+            let cause = format!(
                 "cluster {} would have {count} authorized networks, and GKE allows {max}",
                 cluster.name
-            ))
-            .hint("Remove or merge some"));
+            );
+            return Err(Reason::refused(cause).hint("Remove or merge some"));
         }
-        let diff = self.diff(cluster, &edited);
-        let update = ClusterUpdate::AuthorizedNetworks(edited);
-        let write = Write::Cluster { cluster: cluster.clone(), update };
-        Ok(Decision::Change(vec![Change { diff, write }]))
+        Ok(Write::Cluster { cluster, update: ClusterUpdate::AuthorizedNetworks(edited) })
     }
 
-    fn shows(&self, state: &State, write: &Write) -> bool {
-        let Write::Cluster { cluster: before, .. } = write else { return false };
-        let stored = state.stored();
-        let is_on_if_needed = stored.enabled || !self.needs_the_list();
-        is_on_if_needed && before.read_at.is_some_and(|then| self.edit(state, then) == *stored)
+    fn require_others_kept(
+        written: &Write,
+        state: &State,
+        wishes: &Wishes<Self>,
+    ) -> Result<(), Reason> {
+        let asks = Vec::from_iter(wishes.in_force.iter().map(|target| target.demand()));
+        read_back::require_others_kept(written, &state.cluster, &asks)
     }
 
-    fn resources(&self, state: &State) -> Vec<Resource> {
-        setting::resources(SETTING, &state.cluster)
+    /// Another target may turn the list on, or take out a wider range that admits a removed one.
+    fn depends_on_others(&self) -> bool {
+        self.needs_the_list() || !self.remove.is_empty() || !self.release.is_empty()
     }
 
-    async fn verify(&self, reader: &Reader<'_>, state: &mut State) -> Result<(), Reason> {
-        let shuts_out = !self.remove.is_empty() || self.release.contains(&Address::Own);
-        if !shuts_out || !state.cluster.has_ip_access() {
+    fn may_select(&self, place: &Place, found: &State) -> bool {
+        !self.is_read_only && found.cluster.may_be_at(place)
+    }
+
+    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+        *state = State::clone(&reading.stored);
+        if let Some(Write::Cluster { update: ClusterUpdate::AuthorizedNetworks(list), .. }) =
+            &reading.planned
+        {
+            state.planned = Some(list.clone());
+        }
+    }
+
+    async fn check(
+        &self,
+        _: &Reader,
+        state: &mut State,
+        memory: &Memory,
+        made: &[Change],
+    ) -> Result<(), Reason> {
+        if !state.cluster.has_ip_access() {
             return Ok(());
         }
-        // It may have come from a listing, which lags.
-        state.cluster = reader.confirm_cluster(&state.cluster).await?;
-        // Under `plan` the changes are still due.
-        let edited = self.edit(state, googles_time(&state.cluster)?);
-        self.require_removed(state, &edited)?;
-        if reader.memory.of::<OwnWasListed>().0.get() {
+        let outcome = state.planned.as_ref().unwrap_or(state.stored());
+        self.require_removed(state, outcome)?;
+        if state.own.is_some_and(|own| state.had(own.into(), made)) {
+            memory.own_was_listed.set(true);
+        }
+        if memory.own_was_listed.get() {
             return Ok(());
         }
-        self.require_no_earlier_self(state, &edited)
+        self.require_no_earlier_self(state, outcome)
     }
 
-    fn summary(&self, state: &State, made: &[Diff]) -> String {
+    fn summary(&self, state: &State, made: &[Change]) -> String {
         self.who_is_admitted(state, made)
     }
 
-    fn warnings(&self, state: &State, _: &[Diff]) -> Vec<String> {
+    fn warnings(&self, state: &State) -> Vec<String> {
         self.dangers(state)
     }
 }
 
 impl AuthorizedNetworksSettings {
-    /// Whether it asks for something that does not hold while the list is off.
-    fn needs_the_list(&self) -> bool {
-        !self.add.is_empty() || self.google_cloud_access == Some(false)
-    }
-
-    fn diff(&self, cluster: &Cluster, edited: &AuthorizedNetworks) -> Diff {
+    fn change(&self, cluster: &Cluster, edited: &AuthorizedNetworks) -> Change {
         let stored = cluster.authorized_networks();
         let mut switches =
             vec![Switch { name: "enabled", before: stored.enabled, after: edited.enabled }];
@@ -177,12 +201,14 @@ impl AuthorizedNetworksSettings {
             let before = stored.admits_google_cloud();
             switches.push(Switch { name: "google_cloud_access", before, after });
         }
-        Diff {
-            resource: format!("authorized networks of cluster {}", cluster.name),
-            switches,
-            before: stored.cidr_blocks.iter().map(CidrBlock::to_string).collect(),
-            after: edited.cidr_blocks.iter().map(CidrBlock::to_string).collect(),
-        }
+        let item = |block: &CidrBlock| Item {
+            value: block.cidr_block.clone(),
+            label: block.display_name.as_ref().map(|name| format!("({name})")),
+        };
+        let [before, after] =
+            [stored, edited].map(|list| Vec::from_iter(list.cidr_blocks.iter().map(item)));
+        let resource = format!("authorized networks of cluster {}", cluster.name);
+        Change { switches, ..Change::of_list(resource, &before, &after) }
     }
 }
 

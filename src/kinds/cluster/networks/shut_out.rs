@@ -3,10 +3,10 @@
 use ipnet::Ipv4Net;
 
 use super::keys::AuthorizedNetworksSettings;
+use super::list::State;
 use super::list::{expiry_of, tag_of};
-use super::state::State;
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock};
-use crate::reason::Reason;
+use crate::reason::{Reason, Sort};
 use crate::values::address::Address;
 use crate::values::text::list;
 
@@ -23,8 +23,12 @@ impl AuthorizedNetworksSettings {
         let added: Vec<Address> = self.additions().map(|entry| entry.cidr).collect();
         for removed in self.removals(state) {
             if !edited.enabled {
-                let cause = self.list_is_off(&state.cluster);
-                return Err(Reason::unmet(format!("{removed} is still admitted: {cause}")));
+                let off = self.list_is_off(&state.cluster);
+                return Err(Reason {
+                    sort: Sort::Unmet,
+                    cause: format!("{removed} is still admitted: {}", off.cause),
+                    ..off
+                });
             }
             let covers = |block: &&CidrBlock| block.range().is_some_and(|it| it.contains(&removed));
             let mut wider = edited.cidr_blocks.iter().filter(covers);

@@ -1,14 +1,25 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::kinds::cluster::endpoints::tests::{DNS, Edits, IP, LIST, assert_decides, cluster};
+use crate::kinds::cluster::endpoints::tests::{
+    DNS, Edits, IP, LIST, alone, assert_decides, cluster,
+};
 
 const RUNNER: &str = "203.0.113.7/32";
 
 fn decide(keys: &Value, edits: Edits, written: Option<&Write>) -> Result<Decision, Reason> {
-    let settings: AuthorizedNetworksSettings = serde_json::from_value(keys.clone()).unwrap();
-    let own = [203, 0, 113, 7].into();
-    settings.decide(&State { cluster: cluster(edits), own: Some(own) }, written)
+    let (target, wishes) = alone::<AuthorizedNetworksSettings>(keys);
+    let state =
+        State { cluster: cluster(edits), own: Some([203, 0, 113, 7].into()), planned: None };
+    if let Some(write) = written {
+        Kind::require_others_kept(write, &state, &wishes)?;
+        return Ok(Decision::AsAsked);
+    }
+    let decision = target.decide(&state, &state, &wishes, None)?;
+    if matches!(decision, Decision::Change(_)) {
+        Kind::merge(&state, &state, &[&*target], &wishes)?;
+    }
+    Ok(decision)
 }
 
 fn add(cidr: &str) -> Value {

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::reason::Sort;
 use crate::yaml::{parser, typed};
 
 fn pool(name: &str, status: &str, tags: &[&str]) -> Value {
@@ -20,19 +21,41 @@ fn decide(keys: &str, pools: &[Value], skips_missing: bool) -> String {
     let settings = typed::read(&parser::parse("keys", keys).unwrap(), &[]).unwrap();
     let settings = NodeTagsSettings { skips_missing, ..settings };
     let cluster = serde_json::from_value(json!({"name": "prod", "nodePools": pools})).unwrap();
-    let describe = |change: &Change| match &change.write {
-        Write::PoolTags { pool, tags, .. } => format!("{}={}", pool.name, tags.join(",")),
-        _ => format!("auto-config={}", change.diff.after.join(",")),
-    };
-    match settings.decide(&settings.state(Rc::new(cluster), false), None) {
-        Ok(Decision::Change(changes)) => join(changes.iter().map(describe), " "),
-        Ok(Decision::Done) => "done".to_owned(),
-        Ok(Decision::DoneIfStillAbsent) => "done if still absent".to_owned(),
-        Err(reason) if matches!(reason.sort, crate::reason::Sort::NotYet) => "wait".to_owned(),
-        Err(reason) if reason.is_absent() => "absent".to_owned(),
-        Err(reason) if matches!(reason.sort, crate::reason::Sort::Refused) => "refuse".to_owned(),
-        _ => "something else".to_owned(),
+    match writes(&settings, Rc::new(cluster)) {
+        Ok(writes) if !writes.is_empty() => join(writes, " "),
+        Ok(_) if settings.remove.is_empty() => "done".to_owned(),
+        Ok(_) => "done if still absent".to_owned(),
+        Err(reason) => match reason.sort {
+            Sort::NotYet => "wait".to_owned(),
+            Sort::Absent { .. } => "absent".to_owned(),
+            Sort::Refused => "refuse".to_owned(),
+            _ => "something else".to_owned(),
+        },
     }
+}
+
+/// Every write that is due, or the first reason that keeps the target from ending.
+fn writes(target: &NodeTagsSettings, cluster: Rc<Cluster>) -> Result<Vec<String>, Reason> {
+    let Selection { found, resources, doubt, .. } = target.pick(cluster.clone(), false)?;
+    let (wishes, mut writes) = (Wishes { in_force: Vec::new(), possible: Vec::new() }, Vec::new());
+    for (_, holder) in &resources {
+        match target.decide(holder, &cluster, &wishes, None)? {
+            Decision::Change(_) => {
+                writes.push(match Kind::merge(holder, &cluster, &[target], &wishes)? {
+                    Write::PoolTags { pool, tags, .. } => {
+                        format!("{}={}", pool.name, tags.join(","))
+                    }
+                    Write::Cluster { update: ClusterUpdate::AutoConfigTags(tags), .. } => {
+                        format!("auto-config={}", tags.join(","))
+                    }
+                    _ => unreachable!(),
+                })
+            }
+            as_asked => assert_eq!(matches!(as_asked, Decision::AsAsked), target.remove.is_empty()),
+        }
+    }
+    target.require_all_tagged(&found, &[])?;
+    doubt.map_or(Ok(writes), Err)
 }
 
 #[test]

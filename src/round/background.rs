@@ -1,0 +1,64 @@
+//! A read that goes on between rounds, so that a slow or silent server holds up no target.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout};
+
+use crate::google::error::Result;
+
+pub struct Background<T>(RefCell<Job<T>>);
+
+struct Job<T> {
+    /// What the read is about. A result about anything else is discarded.
+    subject: String,
+    running: Option<JoinHandle<Result<T>>>,
+    latest: Option<(Instant, Result<T>)>,
+}
+
+impl<T> Job<T> {
+    fn about(subject: &str) -> Self {
+        Self { subject: subject.to_owned(), running: None, latest: None }
+    }
+}
+
+impl<T> Default for Background<T> {
+    fn default() -> Self {
+        Self(RefCell::new(Job::about("")))
+    }
+}
+
+impl<T: Clone + 'static> Background<T> {
+    /// The latest result, if there is one yet. If that is older than `max_age`, `read` is started,
+    /// and gets the time `patience` to answer at once.
+    pub async fn latest(
+        &self,
+        subject: &str,
+        max_age: Duration,
+        mut patience: Duration,
+        read: impl Future<Output = Result<T>> + 'static,
+    ) -> Option<Result<T>> {
+        let mut job = self.0.replace(Job::about(subject));
+        if job.subject != subject {
+            job = Job::about(subject);
+        }
+        let is_due = job.latest.as_ref().is_none_or(|(at, _)| at.elapsed() >= max_age);
+        let has_failed = job.latest.as_ref().is_some_and(|(_, result)| result.is_err());
+        if job.running.is_some() || has_failed {
+            patience = Duration::ZERO;
+        }
+        if is_due && job.running.is_none() {
+            job.running = Some(tokio::task::spawn_local(read));
+        }
+        if let Some(running) = &mut job.running
+            && let Ok(ended) = timeout(patience, running).await
+        {
+            job.running = None;
+            job.latest = ended.ok().map(|result| (Instant::now(), result));
+        }
+        let latest = job.latest.as_ref().map(|(_, result)| result.clone());
+        self.0.replace(job);
+        latest
+    }
+}
