@@ -140,7 +140,8 @@ impl AccessRule {
 
     fn decides_on(self, model: &Model, backend: &Backend, app: &LiveApp) -> bool {
         let own = model.state.grants_on(&app.policy());
-        let all = [own.clone(), model.inherited_by(app)].concat();
+        let inherited = model.inherited_by(app);
+        let all = [own.clone(), inherited.clone()].concat();
         let is_revoked = |grant: &Grant| backend.remove_members.iter().any(|it| grant.is_to(it));
         match self {
             Self::Versions => own.iter().any(|grant| {
@@ -167,11 +168,9 @@ impl AccessRule {
             Self::AcceptedGrants => {
                 let asked = model.asked_of(app);
                 let is_asked_for = |grant: &Grant| asked.iter().any(|it| grant.is_to(&it.member));
-                all.iter().any(|grant| {
-                    let is_counted = backend.exclusive || is_revoked(grant);
-                    let is_same = asked.contains(grant) && own.contains(grant);
-                    is_counted && is_asked_for(grant) && !is_same
-                })
+                let unasked = own.iter().filter(|grant| !asked.contains(grant));
+                let mut others = unasked.chain(&inherited);
+                others.any(|grant| (backend.exclusive || is_revoked(grant)) && is_asked_for(grant))
             }
             _ => false,
         }

@@ -10,6 +10,8 @@ use crate::support::OFFICE;
 pub enum Contradiction {
     /// The run may be refused, or may go ahead.
     Possible,
+    /// The run does not succeed, but may learn why only from the project.
+    Certain,
     /// The config shows it, so the run is refused before any request.
     Evident,
 }
@@ -62,7 +64,7 @@ fn between_backends(adder: &Backend, remover: &Backend) -> Option<Contradiction>
         let is_revoked = remover.remove_members.contains(&grant.member.as_str());
         if is_revoked && remover.is_wildcard() {
             // A wildcard contradicts every grant to the member, conditional or not.
-            return Some(Contradiction::Evident);
+            return Some(Contradiction::Certain);
         }
         let is_contested = grant.is_in_binding_of(remover)
             && (remover.takes_away(&grant) || remover.members.contains(&grant.member.as_str()))

@@ -73,6 +73,12 @@ impl Checker<'_> {
             }
             return;
         }
+        // A namesake whose owner is unproven may hold up an `exclusive` target.
+        let state = list.final_state();
+        let mut leftovers = state.apps.iter().filter(|app| app.cluster.is_deleted());
+        if leftovers.any(|app| state.clusters.iter().any(|it| !is_owner_evident(state, app, it))) {
+            return;
+        }
         for command in ["plan", "apply --timeout 0"] {
             let record = stage.run_with_config(command, &list.run.stdout);
             if record.run.code != 0 || record.writes().next().is_some() {

@@ -158,6 +158,9 @@ impl Checker<'_> {
             Some(Contradiction::Evident) if !is_refused => {
                 self.report(ContradictionsAreRefused, format!("exit {}", record.run.code))
             }
+            Some(Contradiction::Certain) if record.run.code == 0 => {
+                self.report(ContradictionsAreRefused, "exit 0".into())
+            }
             None if record.run.code == 2 => {
                 self.report(ContradictionsAreRefused, format!("exit 2: {}", record.run.stderr))
             }
