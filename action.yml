@@ -29,10 +29,13 @@ inputs:
     description: "The cluster's region or zone. Default: looked up."
     default: (unset)
   service:
-    description: The Kubernetes Service, as namespace/name. Makes the target `backend`.
+    description: The Kubernetes Service, as namespace/name. Makes the target `backend`. To revoke, or to wait for protected or gone, it may be NAMESPACE/* or */*.
     default: (unset)
   port:
     description: The Service's port, by number or name.
+    default: (unset)
+  except:
+    description: The apps that a wildcard `service` leaves out, as NAMESPACE/NAME, NAMESPACE/* or a backend service's name.
     default: (unset)
   iap_members:
     description: IAM members to let through IAP, such as group:developers@example.com.
@@ -41,7 +44,7 @@ inputs:
     description: IAM members to revoke. With this alone, `service` may be NAMESPACE/* or */*.
     default: (unset)
   wait_for:
-    description: Any of iap, healthy, address and certificate; or gone, after the app is deleted.
+    description: Any of iap, protected, healthy, address and certificate; or gone, after the app is deleted.
     default: (unset)
   url:
     description: The app's URL. The step waits until it answers, and with IAP, until IAP guards it.

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 use self::controls::{Command, Controls};
 pub use self::schema::schema;
-pub use self::targets::{TargetConfig, require_agreement};
+pub use self::targets::{MAX_TARGETS, TargetConfig, require_agreement};
 use self::variables::{Flags, Given};
 use self::waits::read_timing;
 use crate::google::timing::Timing;
@@ -21,6 +21,9 @@ use crate::values::env::Env;
 use crate::values::scope::Scope;
 use crate::yaml::expand::Expander;
 use crate::yaml::node::{ConfigError, Node};
+use crate::yaml::typed;
+
+const ALLOW_INHERITED: &str = "allow_inherited";
 
 pub struct Config {
     /// Where it came from, for the log.
@@ -54,8 +57,11 @@ impl Config {
         let mut expander = Expander::new(env);
         expander.expand(&mut root)?;
         let mut scope = targets::take_scope(&mut root, &Scope::default())?;
-        let timing = read_timing(&root, &[&Scope::KEYS[..], &section_names].concat(), controls)?;
+        let access: targets::Access = typed::read(&root.take(&[ALLOW_INHERITED]), &[])?;
+        let other_keys = [&Scope::KEYS[..], &[ALLOW_INHERITED], &section_names].concat();
+        let timing = read_timing(&root, &other_keys, controls)?;
         let default_project = project::from_env(env);
+        let project_came_from = scope.project.is_none().then(|| project::origin(env));
         if let (None, Ok(project)) = (&scope.project, &default_project) {
             scope.project = project.clone();
         }
@@ -63,9 +69,21 @@ impl Config {
         if command != Command::List {
             let finds_only = matches!(command, Command::Wait | Command::External);
             let step = controls.step.as_ref();
-            let reader =
-                targets::TargetReader { outer: &scope, finds_only, by_variables, expander, step };
+            let reader = targets::TargetReader {
+                outer: &scope,
+                finds_only,
+                by_variables,
+                expander,
+                step,
+                allow_inherited: access.allow_inherited.into(),
+                project_came_from,
+            };
             targets = reader.read(&sections, flags.only.as_deref().or(controls.only.as_deref()))?;
+        }
+        if let Some((given_by, cluster)) =
+            given.source_of("LATCH_CLUSTER").zip(scope.offline_place().cluster)
+        {
+            targets::require_cluster_used(&targets, &cluster, given_by)?;
         }
         if targets.iter().any(|target| target.checked.uses_self) {
             controls.address_url()?;

@@ -28,3 +28,8 @@ pub fn from_env(env: &Env) -> Result<Option<Project>, ConfigError> {
     }
     typed::read_text(Origin::Named(name), project).map(Some)
 }
+
+/// Where the default project comes from, for a message.
+pub fn origin(env: &Env) -> &'static str {
+    env.first(&VARIABLES).map_or("the credentials", |(name, _)| name)
+}

@@ -5,7 +5,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::targets::Common;
+use super::targets::{Access, Common};
 use super::waits::Waits;
 use crate::kinds::{SECTIONS, Section};
 use crate::values::scope::Scope;
@@ -15,6 +15,7 @@ pub fn schema() -> Value {
     let generator = &mut settings.into_generator();
     let mut root = Value::from(Waits::json_schema(generator));
     add_keys::<Scope>(&mut root, generator);
+    add_keys::<Access>(&mut root, generator);
     for section in SECTIONS {
         root["properties"][section.name] = of_section(section, generator);
     }

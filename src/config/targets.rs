@@ -2,23 +2,27 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
+use std::rc::Rc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tracing::subscriber::NoSubscriber;
 
+use crate::kinds::backend::iap::AllowedInherited;
+use crate::kinds::backend::{BackendSettings, Surroundings};
 use crate::kinds::check::{Checked, Context};
 use crate::kinds::demand::{Demand, clash};
 use crate::kinds::{AnyKind, SECTIONS, Section};
 use crate::values::job::Step;
 use crate::values::names::Id;
-use crate::values::scope::Scope;
+use crate::values::scope::{ClusterQuery, Scope};
 use crate::values::text::{list, quote, split_values};
 use crate::values::variables::Spelling;
 use crate::yaml::expand::Expander;
 use crate::yaml::node::{ConfigError, Node, Origin};
 use crate::yaml::typed;
 
-const MAX_TARGETS: usize = 2000;
+pub const MAX_TARGETS: usize = 2000;
 
 pub struct TargetConfig {
     pub id: Id,
@@ -28,6 +32,18 @@ pub struct TargetConfig {
     pub kind: AnyKind,
     pub checked: Checked,
     origin: Origin,
+    /// Whether its keys ask for a change, even if this command ignores them.
+    asks_for_a_change: bool,
+    /// The keys that it sets for itself, in place of the top level's.
+    own_scope: Scope,
+}
+
+/// The top-level key about access.
+#[derive(Deserialize, JsonSchema)]
+pub struct Access {
+    /// The grants above the backend services that `exclusive` accepts.
+    #[serde(default)]
+    pub allow_inherited: Vec<AllowedInherited>,
 }
 
 /// What any target takes, beside its scope.
@@ -61,6 +77,9 @@ pub struct TargetReader<'a> {
     pub by_variables: Vec<&'static str>,
     pub expander: Expander<'a>,
     pub step: Option<&'a Step>,
+    pub allow_inherited: Rc<[AllowedInherited]>,
+    /// Where the top level's project came from, unless it was given to gke-latch itself.
+    pub project_came_from: Option<&'static str>,
 }
 
 pub fn take_scope(node: &mut Node, outer: &Scope) -> Result<Scope, ConfigError> {
@@ -76,10 +95,27 @@ impl TargetReader<'_> {
         sections: &Node,
         only: Option<&str>,
     ) -> Result<Vec<TargetConfig>, ConfigError> {
-        let chosen = choose(gather(sections)?, only)?.into_iter();
-        let targets = chosen.map(|unread| self.read_one(unread)).collect::<Result<Vec<_>, _>>()?;
+        let (chosen, omitted) = choose(gather(sections)?, only)?;
+        let targets = chosen.into_iter().map(|unread| self.read_one(unread));
+        let targets = targets.collect::<Result<Vec<_>, _>>()?;
         require_distinct_outputs(&targets)?;
         require_agreement(&targets, None)?;
+
+        // An omitted target's variables need not be set, and nothing is said of its mistakes.
+        let read_omitted =
+            || Vec::from_iter(omitted.into_iter().filter_map(|it| self.read_one(it).ok()));
+        let omitted = tracing::subscriber::with_default(NoSubscriber::default(), read_omitted);
+        let omitted: Rc<[_]> = backends(&omitted)
+            .map(|(it, backend)| (it.scope.offline_place(), backend.clone()))
+            .collect();
+        for (target, backend) in backends(&targets) {
+            let is_placed = target.own_scope.project.is_some() || target.scope.cluster.is_some();
+            backend.surroundings.get_or_init(|| Surroundings {
+                allow_inherited: self.allow_inherited.clone(),
+                omitted: omitted.clone(),
+                project_came_from: self.project_came_from.filter(|_| !is_placed),
+            });
+        }
         Ok(targets)
     }
 
@@ -92,6 +128,9 @@ impl TargetReader<'_> {
             // Their variables need not be set.
             let _ = self.expander.expand(ignored);
         }
+        let asks_for_a_change =
+            section.desired.iter().any(|key| node.get(key).is_some_and(|it| !it.is_absent()));
+        let own_scope = typed::read(&keys.clone().take(&Scope::KEYS), &[])?;
         let scope = take_scope(&mut keys, self.outer)?;
         let common: Common = typed::read(&keys.take(&["if_missing"]), &[])?;
         let skips_missing = common.if_missing == IfMissing::Skip;
@@ -107,8 +146,51 @@ impl TargetReader<'_> {
                 by_variables: self.by_variables.contains(&&*id),
             },
         })?;
-        Ok(TargetConfig { id, section, scope, skips_missing, kind, checked, origin: keys.origin })
+        Ok(TargetConfig {
+            id,
+            section,
+            scope,
+            skips_missing,
+            kind,
+            checked,
+            origin: keys.origin,
+            asks_for_a_change,
+            own_scope,
+        })
     }
+}
+
+fn backends(
+    targets: &[TargetConfig],
+) -> impl Iterator<Item = (&TargetConfig, &Rc<BackendSettings>)> {
+    targets.iter().filter_map(|target| match &target.kind {
+        AnyKind::Backend(backend) => Some((target, backend)),
+        _ => None,
+    })
+}
+
+/// Refuses a cluster from a flag or a variable, if the run would change another cluster instead.
+pub fn require_cluster_used(
+    targets: &[TargetConfig],
+    given: &ClusterQuery,
+    given_by: &str,
+) -> Result<(), ConfigError> {
+    let changing = || targets.iter().filter(|target| target.asks_for_a_change);
+    let is_used =
+        changing().any(|it| it.own_scope.cluster.is_none() && !it.checked.ignores_cluster);
+    // A target that goes by name cannot follow the cluster as its siblings do.
+    for target in changing().filter(|target| !is_used || target.checked.ignores_cluster) {
+        let own = target.own_scope.cluster.as_ref().and(target.scope.offline_place().cluster);
+        if let Some(own) = own.filter(|own| !own.may_be(given)) {
+            let message = format!(
+                "{given_by} gives cluster {}, but target {} names cluster {} and would ignore it. \
+                 Leave {given_by} out, or take `cluster` out of the target",
+                given.name, target.id, own.name
+            );
+            return Err(ConfigError::at(target.origin.clone(), message));
+        }
+    }
+    Ok(())
 }
 
 fn require_distinct_outputs(targets: &[TargetConfig]) -> Result<(), ConfigError> {
@@ -146,6 +228,18 @@ pub fn require_agreement(
         }
         earlier.push((id, demand));
     }
+    for (wildcard, keys) in backends(targets).filter(|(_, keys)| keys.is_wildcard()) {
+        let place = wildcard.scope.offline_place();
+        for (other, its_keys) in backends(targets) {
+            let sides = [wildcard, other].map(|it| (&*it.id, &it.checked.demand));
+            let reason = other.checked.resource.as_ref().and_then(|name| clash(name, sides));
+            if let Some(reason) = reason
+                && keys.reaches(&place, its_keys, &other.scope.offline_place())
+            {
+                return Err(ConfigError::at(other.origin.clone(), reason));
+            }
+        }
+    }
     Ok(())
 }
 
@@ -177,11 +271,12 @@ fn gather(sections: &Node) -> Result<Vec<Unread<'_>>, ConfigError> {
     Ok(all)
 }
 
+/// The chosen targets, and the omitted ones.
 fn choose<'a>(
-    mut all: Vec<Unread<'a>>,
+    all: Vec<Unread<'a>>,
     only: Option<&str>,
-) -> Result<Vec<Unread<'a>>, ConfigError> {
-    let Some(only) = only else { return Ok(all) };
+) -> Result<(Vec<Unread<'a>>, Vec<Unread<'a>>), ConfigError> {
+    let Some(only) = only else { return Ok((all, Vec::new())) };
     let chosen = split_values(only);
     let unknown = chosen.iter().find(|id| !all.iter().any(|target| *target.id == **id));
     if unknown.is_some() || chosen.is_empty() {
@@ -191,6 +286,5 @@ fn choose<'a>(
             list(all.iter().map(|target| &target.id))
         )));
     }
-    all.retain(|target| chosen.iter().any(|id| **id == *target.id));
-    Ok(all)
+    Ok(all.into_iter().partition(|target| chosen.iter().any(|id| **id == *target.id)))
 }

@@ -127,6 +127,11 @@ impl Given<'_> {
         }
     }
 
+    /// The flag or variable that gives this top-level variable's value, if either does.
+    pub fn source_of(&self, name: &str) -> Option<&'static str> {
+        self.get(TOP_LEVEL.iter().find(|variable| variable.name == name)?).map(|(source, _)| source)
+    }
+
     /// The first variable or flag that makes a target.
     pub fn first_of_a_target(&self) -> Option<&'static str> {
         of_targets().find_map(|variable| self.get(variable)).map(|(origin, _)| origin)

@@ -81,13 +81,12 @@ impl<K: Kind> Inbox<K> {
     /// Notes a wish. If another target asks the opposite, both fail.
     pub fn accept(&self, wish: &Rc<Wish<K>>) {
         let (row, mut wishes) = (&wish.row, self.wishes.borrow_mut());
-        if wishes.insert(row.id.clone(), wish.clone()).is_some() {
-            return;
-        }
+        let is_new = wishes.insert(row.id.clone(), wish.clone()).is_none();
+        let Some(resource) = wish.id.name.as_ref().filter(|_| is_new) else { return };
         let demand = row.demand.borrow();
         for other in wishes.values().map(|other| &other.row).filter(|it| !Rc::ptr_eq(it, row)) {
             let sides = [(&*other.id, &*other.demand.borrow()), (&*row.id, &*demand)];
-            if let Some(reason) = clash(&wish.id.name, sides) {
+            if let Some(reason) = clash(resource, sides) {
                 self.run.progress.end(other, Ending::Failed(reason.clone()));
                 self.run.progress.end(row, Ending::Failed(reason));
             }

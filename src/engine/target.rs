@@ -303,7 +303,7 @@ impl<K: Kind> Target<K> {
         }
         readings.sort_by_key(|(at, ..)| *at);
         for (_, index, reading) in &readings {
-            K::update(&mut pass.found, *index, reading);
+            self.kind.update(&mut pass.found, *index, reading);
         }
         // An output must never rest on a listing alone.
         if readings.len() == pass.wishes.len() {

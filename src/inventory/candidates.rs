@@ -44,6 +44,11 @@ impl Candidate {
         self.backend.as_ref().is_some_and(|backend| backend.is_mesh())
     }
 
+    /// Whether it leads to a cluster's workloads, whoever made it.
+    pub fn is_an_app(&self) -> bool {
+        self.is_gkes() || self.group.as_ref().is_some_and(|group| group.is_a_node_pools())
+    }
+
     pub fn is_gkes(&self) -> bool {
         self.service.is_some() || self.group.as_ref().is_none_or(|group| group.is_gkes())
     }

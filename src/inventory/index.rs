@@ -67,6 +67,12 @@ impl Group {
         self.serves.as_ref().map(|serves| &serves.service).or(self.refers_to.as_ref())
     }
 
+    /// Whether it is a node pool's own instance group, on which anybody may make a backend service.
+    pub fn is_a_node_pools(&self) -> bool {
+        let name = self.link.get("instanceGroups").unwrap_or_default();
+        (name.starts_with("gke-") || name.starts_with("gk3-")) && name.ends_with("-grp")
+    }
+
     /// Whether its name or its description says that GKE made it.
     pub fn is_gkes(&self) -> bool {
         let is_generated = |start: &&str| self.link.name().starts_with(start);

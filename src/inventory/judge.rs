@@ -154,12 +154,12 @@ impl<'a> Inventory<'a> {
             || candidate.backend.as_ref().is_some_and(|it| it.cannot_have_iap());
         let is_wanted_sort = match search.wanted {
             Wanted::AllBackendServices if search.wildcard.is_some() => {
-                candidate.is_gkes() && !lacks_iap
+                candidate.is_an_app() && !lacks_iap
             }
             Wanted::BackendServices | Wanted::AllBackendServices => !candidate.is_passthrough,
             Wanted::Negs => !candidate.is_passthrough && candidate.neg().is_some(),
             Wanted::Leftovers => true,
-            Wanted::Rows => candidate.is_gkes(),
+            Wanted::Rows => candidate.is_an_app(),
         };
         // `None`: unknown.
         let is_wanted_port = match (wanted_port, &candidate.port) {
@@ -174,8 +174,11 @@ impl<'a> Inventory<'a> {
         let verdict = match &owner {
             _ if !is_on_port || !fits => Verdict::Differs,
             Owner::Theirs(why) => Verdict::Theirs(why.clone()),
-            // What was made by hand counts only if it is on the cluster's nodes.
-            Owner::Unproven(_) if !candidate.is_gkes() => Verdict::Differs,
+            // What was made by hand counts only if it is on the cluster's nodes, or on some node
+            // pool that a wildcard may mean.
+            Owner::Unproven(_) if !candidate.is_gkes() && !search.is_for_many_apps() => {
+                Verdict::Differs
+            }
             Owner::Unproven(why) => Verdict::Unproven(why),
             Owner::Partly => Verdict::Unproven("only some of its members are the cluster's nodes"),
             Owner::Ours if !search.is_for_a_match() => Verdict::Ours,

@@ -1,8 +1,9 @@
 //! From verdicts to a match, or to the reason why there is none. No I/O.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use super::candidates::Candidate;
 use super::index::Creator;
 use super::judge::{Finding, Inventory, Verdict};
 use super::kubernetes::Kubernetes;
@@ -28,11 +29,31 @@ pub struct Match {
     pub serves: BTreeSet<String>,
     /// The Services that its description and its NEGs name, each with its port if that is known.
     pub services: BTreeSet<(String, Option<u16>)>,
+    /// The `cluster-uid`s of its NEGs.
+    pub cluster_uids: BTreeSet<String>,
     /// The cluster whose it is proven to be, if the search names one.
     pub cluster: Option<Rc<Cluster>>,
 }
 
+/// How many backend services a wildcard does not reach.
+#[derive(Default)]
+pub struct Unreached {
+    pub of_other_clusters: usize,
+    /// Those that are behind IAP, and lead to no cluster.
+    pub not_gkes: usize,
+}
+
+/// Whether this is a Service that GKE runs to answer the requests which match no app.
+pub fn is_gkes_own(service: &str) -> bool {
+    let name = service.strip_prefix("kube-system/");
+    matches!(name, Some("default-http-backend" | "gw-serve404" | "gw-serve500"))
+}
+
 impl Match {
+    pub fn is_gkes_own(&self) -> bool {
+        !self.services.is_empty() && self.services.iter().all(|(service, _)| is_gkes_own(service))
+    }
+
     /// The first by name: an additional subnet adds another.
     pub fn neg(&self) -> &str {
         self.groups.iter().filter(|link| link.is_neg()).map(Link::name).min().unwrap_or_default()
@@ -82,7 +103,7 @@ impl Inventory<'_> {
         if ours.len() > 1 || !rivals.iter().all(is_used) {
             self.require_one_cluster(&rivals)?;
         }
-        self.require_one_port(&rivals)
+        if self.search.takes_every_port { Ok(()) } else { self.require_one_port(&rivals) }
     }
 
     /// At least one, sorted. Those that only a mesh uses count only if there is no other.
@@ -97,19 +118,35 @@ impl Inventory<'_> {
         Ok(negs)
     }
 
-    /// What keeps a target that must reach every backend service of the Service from ending.
-    pub fn other_backend_services(&self) -> Option<Reason> {
-        if let Some(error) = &self.incomplete {
-            return Some(error.clone().into());
-        }
-        let matched = self.ours().filter_map(|found| Some(&found.candidate.backend.as_ref()?.id));
-        let matched: BTreeSet<&String> = matched.collect();
-        let is_other = |found: &&Finding| {
+    /// Those that may be ours but are not proven to be, each with the reason.
+    pub fn unproven_backend_services(&self) -> Vec<(Match, Reason)> {
+        let proven = backend_ids(self.ours());
+        let mut unproven: BTreeMap<&String, (&Rc<BackendService>, Vec<&Finding>)> = BTreeMap::new();
+        for found in self.unproven() {
             let backend = found.candidate.backend.as_ref();
-            backend.is_some_and(|it| !it.is_mesh() && !matched.contains(&it.id))
+            if let Some(backend) = backend.filter(|it| !it.is_mesh() && !proven.contains(&it.id)) {
+                unproven.entry(&backend.id).or_insert((backend, Vec::new())).1.push(found);
+            }
+        }
+        let with_reason = |(backend, findings): (_, Vec<_>)| {
+            let doubts = self.doubts(findings.into_iter()).into_iter().map(Reason::not_yet);
+            Some((self.bare_match(backend), self.in_doubt(doubts.reduce(Reason::and)?)))
         };
-        let doubts = self.doubts(self.unproven().filter(is_other));
-        doubts.into_iter().map(Reason::not_yet).reduce(Reason::and).map(|it| self.in_doubt(it))
+        unproven.into_values().filter_map(with_reason).collect()
+    }
+
+    pub fn unreached(&self) -> Unreached {
+        let reached = backend_ids(self.ours().chain(self.unproven()));
+        let theirs = self.findings.iter().filter(|it| matches!(it.verdict, Verdict::Theirs(_)));
+        let of_other_clusters = backend_ids(theirs).difference(&reached).count();
+        if self.search.namespace().is_some() {
+            return Unreached { of_other_clusters, not_gkes: 0 };
+        }
+        let apps = self.listings.of_project().into_iter().filter(Candidate::is_an_app);
+        let apps = BTreeSet::from_iter(apps.filter_map(|app| Some(app.backend?.id.clone())));
+        let all = self.listings.backends.by_name.values().flatten();
+        let not_gkes = all.filter(|it| it.iap_enabled() && !apps.contains(&it.id)).count();
+        Unreached { of_other_clusters, not_gkes }
     }
 
     /// The object that the search requires of Kubernetes, if that does not have it.
@@ -241,19 +278,26 @@ impl Inventory<'_> {
             self.search.is_by_name()
                 || on_group.get(*link).is_some_and(|it| it.owner == Owner::Ours)
         };
-        let negs = backend.groups().filter_map(|link| self.listings.negs.by_link.get(link));
-        let mut services = BTreeSet::from_iter(negs.filter_map(|neg| {
-            Some((neg.service()?.clone(), neg.serves.as_ref().map(|serves| serves.port)))
-        }));
-        let described = self.listings.backends.description(backend).filter(|_| services.is_empty());
-        services.extend(described.map(|described| (described.service.clone(), None)));
         Ok(Match {
-            services,
-            cluster: self.evidence.cluster().cloned(),
-            backend: backend.clone(),
             groups: backend.groups().filter(is_ours).cloned().collect(),
             serves: serves.collect::<Result<_, _>>()?,
+            cluster: self.evidence.cluster().cloned(),
+            ..self.bare_match(backend)
         })
+    }
+
+    /// With what the listings say of it, but nothing that needs a proof.
+    fn bare_match(&self, backend: &Rc<BackendService>) -> Match {
+        let (mut services, mut cluster_uids) = (BTreeSet::new(), BTreeSet::new());
+        for neg in backend.groups().filter_map(|link| self.listings.negs.by_link.get(link)) {
+            let port = neg.serves.as_ref().map(|serves| serves.port);
+            services.extend(neg.service().map(|service| (service.clone(), port)));
+            cluster_uids.extend(neg.serves.as_ref().map(|serves| serves.cluster_uid.clone()));
+        }
+        let described = self.listings.backends.description(backend).filter(|_| services.is_empty());
+        services.extend(described.map(|described| (described.service.clone(), None)));
+        let (groups, serves, cluster) = Default::default();
+        Match { backend: backend.clone(), groups, serves, services, cluster_uids, cluster }
     }
 
     /// Whom a group serves, in words that are equal for one Service of one cluster.
@@ -286,4 +330,8 @@ impl Inventory<'_> {
             _ => format!("{} in project {}", link.name(), link.project()),
         })
     }
+}
+
+fn backend_ids<'a>(findings: impl Iterator<Item = &'a Finding>) -> BTreeSet<&'a String> {
+    findings.filter_map(|found| Some(&found.candidate.backend.as_ref()?.id)).collect()
 }

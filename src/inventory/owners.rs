@@ -155,6 +155,14 @@ impl Evidence {
         if group.created.is_none() && self.is_in_another_project(&group.link) {
             return Owner::Theirs("it is in another project".to_owned());
         }
+        if self.cluster().is_some_and(|ours| has_pool_with(ours, &group.link)) {
+            return Owner::Ours;
+        }
+        if let Some(other) =
+            self.clusters.iter().find(|it| has_pool_with(it, &group.link) && !self.is_ours(it))
+        {
+            return Owner::Theirs(format!("it is a node pool of cluster {}", other.name));
+        }
         let uids = match &group.creator {
             Creator::Cluster(uid) => self.uid().map(|ours| uid == ours),
             _ => None,
@@ -262,6 +270,12 @@ impl Evidence {
     fn has_nodes_near(&self, group: &Link) -> bool {
         self.cluster().is_some_and(|ours| pools_near(ours, group).next().is_some())
     }
+}
+
+/// Whether this is the instance group of one of the cluster's pools, which may have no nodes now.
+fn has_pool_with(cluster: &Cluster, group: &Link) -> bool {
+    group.get("instanceGroups").is_some()
+        && pools_near(cluster, group).any(|it| it.name() == group.name())
 }
 
 /// A node is named for its pool's instance group, with a suffix in place of `grp`.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::google::api::compute::BackendService;
-use crate::values::names::{ClusterUid, Name, ObjectName, Port, Region};
+use crate::values::names::{ClusterUid, Exception, Name, ObjectName, Port, Region};
 use crate::values::scope::Place;
 use crate::values::variables::Spelling;
 
@@ -49,7 +49,11 @@ pub struct Search {
     pub service: Option<ObjectName>,
     /// In place of one Service.
     pub wildcard: Option<Wildcard>,
+    /// What the wildcard leaves out.
+    pub except: Vec<Exception>,
     pub port: Option<Port>,
+    /// Whether several ports of the Service are no ambiguity.
+    pub takes_every_port: bool,
     /// The backend service's.
     pub name: Option<Name>,
     /// The backend service's, or `global`.
@@ -79,7 +83,9 @@ impl Search {
     }
 
     pub fn covers(&self, service: Option<&str>) -> bool {
+        let is_excepted = |service| self.except.iter().any(|item| item.has_service(service));
         match (self.service.as_deref(), self.namespace()) {
+            _ if service.is_some_and(is_excepted) => false,
             (Some(wanted), _) => service == Some(wanted),
             (None, Some(namespace)) => {
                 service.and_then(|it| it.split('/').next()) == Some(namespace)
@@ -110,6 +116,7 @@ impl Search {
     pub fn fits(&self, backend: &BackendService) -> bool {
         self.name.as_deref().is_none_or(|name| name == backend.name)
             && self.region.as_deref().is_none_or(|region| region == backend.scope())
+            && !self.except.iter().any(|item| item.has_backend_service(&backend.name))
     }
 
     /// The keys that pick among a Service's backend services, as they would be written.

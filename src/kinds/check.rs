@@ -31,6 +31,8 @@ pub struct Checked {
     /// What it may write to, in the config's words.
     pub resource: Option<String>,
     pub demand: Demand,
+    /// Whether it finds its resource by name alone.
+    pub ignores_cluster: bool,
     /// Whether it needs the runner's address.
     pub uses_self: bool,
     /// The kinds whose targets on its cluster must have made their changes before it is checked.

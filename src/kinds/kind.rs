@@ -85,7 +85,7 @@ pub trait Kind: Sized + 'static {
     }
 
     /// Takes in what the worker has read of the resource at `index` in the selection.
-    fn update(_found: &mut Self::Found, _index: usize, _reading: &Reading<Self>) {}
+    fn update(&self, _found: &mut Self::Found, _index: usize, _reading: &Reading<Self>) {}
 
     /// The checks and waits that follow the target's changes, and so never delay them.
     async fn check(
@@ -127,8 +127,8 @@ impl<K: Kind> Selection<K> {
 pub struct ResourceId {
     /// Equal however the config spells the resource, and different for a namesake made later.
     pub key: String,
-    /// For messages.
-    pub name: String,
+    /// For the message about targets that ask opposite things. `None`: it is only read.
+    pub name: Option<String>,
     /// The cluster or network that it is part of, on which Google runs one write at a time.
     pub part_of: Option<String>,
 }
@@ -136,7 +136,7 @@ pub struct ResourceId {
 impl ResourceId {
     /// For a resource that is only read.
     pub fn to_read(key: &str) -> Self {
-        Self { key: format!("a read of {key}"), name: key.to_owned(), part_of: None }
+        Self { key: format!("a read of {key}"), name: None, part_of: None }
     }
 }
 

@@ -192,6 +192,49 @@ impl ObjectName {
     }
 }
 
+/// What a wildcard leaves out.
+#[derive(Clone)]
+pub enum Exception {
+    Service(ObjectName),
+    Namespace(Name),
+    BackendService(Name),
+}
+
+impl Exception {
+    pub fn is_a_name(&self) -> bool {
+        matches!(self, Self::BackendService(_))
+    }
+
+    pub fn has_service(&self, service: &str) -> bool {
+        match self {
+            Self::Service(own) => **own == *service,
+            Self::Namespace(own) => service.split('/').next() == Some(own),
+            Self::BackendService(_) => false,
+        }
+    }
+
+    pub fn has_backend_service(&self, name: &str) -> bool {
+        matches!(self, Self::BackendService(own) if **own == *name)
+    }
+}
+
+impl FromStr for Exception {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.contains('/') {
+            return text.parse().map(Self::BackendService);
+        }
+        match text.parse()? {
+            Services::One(service) => Ok(Self::Service(service)),
+            Services::All(Some(namespace)) => Ok(Self::Namespace(namespace)),
+            Services::All(None) => Err("`*/*` would leave out every app; name some of them".into()),
+        }
+    }
+}
+
+from_text!(Exception);
+
 /// One Service, all of a namespace's (`NAMESPACE/*`), or all (`*/*`).
 #[derive(Clone)]
 pub enum Services {

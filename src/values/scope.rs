@@ -108,14 +108,19 @@ pub struct ClusterQuery {
     pub name: String,
 }
 
+/// Two ids can be compared. A number, or a project that is not known yet, may be any.
+pub fn may_be_one_project(one: &str, other: &str) -> bool {
+    let is_an_id = |project: &str| project.starts_with(|c: char| c.is_ascii_lowercase());
+    one == other || !is_an_id(one) || !is_an_id(other)
+}
+
 impl ClusterQuery {
-    /// Whether both may mean one cluster. A project's number cannot be compared with its id.
+    /// Whether both may mean one cluster.
     pub fn may_be(&self, other: &Self) -> bool {
-        let is_an_id = |project: &str| project.starts_with(|c: char| c.is_ascii_lowercase());
-        let projects_differ =
-            self.project != other.project && is_an_id(&self.project) && is_an_id(&other.project);
         let locations = self.location.as_ref().zip(other.location.as_ref());
-        self.name == other.name && !projects_differ && locations.is_none_or(|(a, b)| a == b)
+        self.name == other.name
+            && may_be_one_project(&self.project, &other.project)
+            && locations.is_none_or(|(a, b)| a == b)
     }
 }
 

@@ -59,6 +59,7 @@ pub const SHORTHANDS: &[Shorthand] = &[
         variables: &[
             sets("LATCH_SERVICE", "service"),
             sets("LATCH_PORT", "port"),
+            sets("LATCH_EXCEPT", "except"),
             sets("LATCH_IAP_MEMBERS", "iap.members"),
             sets("LATCH_IAP_REMOVE_MEMBERS", "iap.remove_members"),
             sets("LATCH_WAIT_FOR", "wait_for"),

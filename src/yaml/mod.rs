@@ -3,4 +3,5 @@
 pub mod expand;
 pub mod node;
 pub mod parser;
+pub mod shorthand;
 pub mod typed;

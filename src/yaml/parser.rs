@@ -13,7 +13,7 @@ use serde_saphyr::{RenderOptions, SnippetMode, Spanned, UserMessageFormatter};
 use super::node::{ConfigError, Node, Origin, Source, Value};
 use crate::values::text::is_invisible;
 
-const MAX_BYTES: usize = 1 << 20;
+pub const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 16;
 /// Keys, values, lists and maps, with every alias written out.
 const MAX_NODES: usize = 500_000;

@@ -7,8 +7,11 @@ use crate::support::admission::*;
 use crate::support::sites::{assert_has, assert_lacks};
 use crate::support::*;
 
+/// All but the wildcard that guards the project.
 fn targets(config: &Value) -> Vec<&Value> {
-    config["backends"].as_object().unwrap_or_else(|| panic!("{config}")).values().collect()
+    let all = config["backends"].as_object().unwrap_or_else(|| panic!("{config}"));
+    assert_eq!(all["every_app"]["wait_for"], "protected");
+    all.values().filter(|target| target["service"] != "*/*").collect()
 }
 
 /// `latch.yaml` holds, and undoes a stranger's grant on each of these.
@@ -28,7 +31,7 @@ fn assert_adopted(scene: &Scene, backends: &[Backend]) {
 }
 
 #[test]
-fn conditional_and_inherited_members_are_allowed_and_never_granted() {
+fn conditional_grants_become_targets_and_inherited_ones_are_only_accepted() {
     let (scene, web) = web_with(&[
         binding(ACCESSOR, &[DEV]),
         conditional(ACCESSOR, &[ANA], "contract", UNEXPIRED),
@@ -39,11 +42,13 @@ fn conditional_and_inherited_members_are_allowed_and_never_granted() {
     let admins = "group:admins@example.com";
     bind_above(&scene, TOP_FOLDER, binding(ACCESSOR, &[admins]));
     let config = import(&scene, "");
-    let iap = &targets(&config)[0]["iap"];
-    assert_eq!([&iap["members"], &iap["exclusive"]], [&json!([DEV]), &json!(true)]);
-    let mut allowed: Vec<String> = serde_json::from_value(iap["allow_others"].clone()).unwrap();
-    allowed.sort();
-    assert_eq!(allowed, [admins, ANA, BO]);
+    let iap = |id: &str| config["backends"][id]["iap"].clone();
+    let contract = json!({"title": "contract", "expression": UNEXPIRED});
+    assert_eq!(iap("shop-web"), json!({"members": [DEV], "exclusive": true}));
+    assert_eq!(iap("shop-web-contract"), json!({"members": [ANA], "condition": contract}));
+    assert_eq!(iap("shop-web-pass"), json!({"members": [BO], "role": PASS}));
+    assert_eq!(targets(&config).len(), 3);
+    assert_eq!(config["allow_inherited"], json!([admins]));
     assert_adopted(&scene, &[web]);
 }
 
@@ -142,11 +147,13 @@ fn an_app_whose_policy_cannot_be_read_gets_no_target_that_would_empty_it() {
 }
 
 #[test]
-fn with_no_app_behind_iap_it_prints_no_config_and_says_why() {
+fn with_no_app_behind_iap_the_config_only_guards_against_new_open_apps() {
     let (scene, web) = Scene::with_web();
     scene.world().backend(&web)["iap"]["enabled"] = false.into();
-    let run = scene.bare().args("list --project shop --format config").exits(1);
-    assert_eq!(run.says("nothing to adopt").stdout, "");
+    let config = import(&scene, "");
+    assert!(targets(&config).is_empty(), "{config}");
+    assert_eq!(config["backends"]["every_app"]["except"], json!([web.name]));
+    scene.bare().args("plan").exits(0);
     scene.assert_writes(0);
 }
 
@@ -158,7 +165,7 @@ fn an_app_that_may_be_another_clusters_is_not_adopted_as_this_ones() {
     scene.world().machines.values_mut().for_each(Vec::clear);
     let run = scene.bare().args("list --project shop --cluster prod --format config").exits(1);
     assert_has(&run.stderr, &[&web.name, &twin.name, "not proven"]);
-    assert_eq!(run.stdout, "");
+    assert_lacks(&run.stdout, &["shop/web", &web.name, &twin.name]);
 }
 
 #[test]

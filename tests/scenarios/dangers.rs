@@ -84,13 +84,14 @@ fn a_target_that_only_revokes_does_not_wait_for_iap_unless_told() {
     let (scene, backend) = with_iap_off();
     scene.world().grant(&backend, ANA);
     let revoke = format!("remove_members: {ANA}");
-    scene.latch(&iap(&revoke)).args("--timeout 0").converges().warns_of(&["IAP is off"]);
+    scene.latch(&iap(&revoke)).exits(1).says("IAP is off").says("require_enabled: false");
     assert!(scene.world().accessors(&backend).is_empty());
+    let accepting = scene.latch(&iap(&format!("{revoke}, require_enabled: false")));
+    accepting.converges().warns_of(&["IAP is off"]);
     scene.latch(&iap(&format!("{revoke}, require_enabled: true"))).is_pending().says("IAP is off");
 
     scene.world().grant(&backend, ANA);
-    let emptying = scene.latch(&iap("members: [], exclusive: true")).args("--timeout 0");
-    emptying.converges().warns_of(&["IAP is off"]);
+    scene.latch(&iap("members: [], exclusive: true")).exits(1).says("IAP is off");
     assert!(scene.world().accessors(&backend).is_empty());
 }
 
@@ -111,7 +112,7 @@ fn a_public_member_that_was_not_asked_for_is_left_with_a_warning() {
         latch.clone().args("plan").exits(4).warns_of(&[public]);
         assert_eq!(latch.exits(0).warns_of(&[public]).outcome("web"), "changed");
         assert_eq!(latch.exits(0).warns_of(&[public]).outcome("web"), "unchanged");
-        scene.latch(&iap(&format!("remove_members: {ANA}"))).exits(0).warns_of(&[public]);
+        scene.latch(&iap(&format!("remove_members: {ANA}"))).exits(1).says(public);
         assert_eq!(scene.world().accessors(&backend), [public, DEV]);
 
         let meant = iap(&format!("members: [{DEV}, {public}], allow_public: true"));

@@ -46,20 +46,29 @@ fn an_outsider_above_is_drift_until_allow_others_names_them() {
 }
 
 #[test]
-fn its_own_members_and_those_who_are_not_admitted_are_no_drift() {
+fn those_who_are_not_admitted_are_no_drift() {
     let harmless = [
-        binding(ACCESSOR, &[DEV]),
-        conditional(PASS, &[DEV], "always", "true"),
         conditional(ACCESSOR, &[ANA], "contract", EXPIRED),
         binding(ADMIN, &[ANA]),
         binding(AUDIT, &[ANA]),
     ];
-    let (scene, _) = web_with(&harmless);
+    let (scene, web) = web_with(&harmless);
+    scene.world().grant(&web, DEV);
     for level in LEVELS {
         harmless.iter().for_each(|binding| bind_above(&scene, level, binding.clone()));
     }
     with_iap(&scene, ONLY_DEV).args("plan").exits(0);
     with_iap(&scene, ONLY_DEV).is_settled();
+}
+
+#[test]
+fn its_own_member_in_another_binding_or_on_another_level_is_drift() {
+    let (scene, _) = web_with(&[binding(ACCESSOR, &[DEV]), binding(PASS, &[DEV])]);
+    with_iap(&scene, ONLY_DEV).exits(1).says(PASS);
+    let (scene, _) = web_with(&[binding(ACCESSOR, &[DEV])]);
+    bind_above(&scene, Level::Project, binding(ACCESSOR, &[DEV]));
+    with_iap(&scene, ONLY_DEV).exits(1).says("project shop").says("allow_inherited");
+    scene.assert_writes(0);
 }
 
 #[test]
@@ -71,7 +80,7 @@ fn allow_others_grants_nothing_and_keeps_nobody_in_the_targets_own_binding() {
 }
 
 #[test]
-fn allow_others_true_edits_one_binding_and_reads_nothing_else() {
+fn allow_others_true_narrows_no_edit_and_reads_no_higher_level() {
     side_by_side([ONLY_DEV.to_owned(), format!("remove_members: {ANA}")], |keys| {
         let policy = |own: &[&str]| {
             let nights = conditional(ACCESSOR, &[ANA], "nights", "true");
@@ -80,8 +89,10 @@ fn allow_others_true_edits_one_binding_and_reads_nothing_else() {
         let (scene, backend) = web_with(&policy(&[DEV, ANA]));
         bind_above(&scene, Level::Project, binding(ACCESSOR, &[ANA]));
         with_iap(&scene, &format!("{keys}, allow_others: true")).converges();
-        assert_policy(&scene, &backend, &policy(&[DEV]));
-        assert_eq!(reads_above(&scene), [""; 0]);
+        let left = if keys == ONLY_DEV { 3 } else { 1 };
+        assert_policy(&scene, &backend, &policy(&[DEV])[..left]);
+        let reads = reads_above(&scene);
+        assert!(reads.iter().all(|path| path.ends_with(PASS)), "{reads:#?}");
     });
 }
 
@@ -140,7 +151,8 @@ fn a_member_is_accepted_although_the_target_that_grants_it_is_slow_to_find_its_b
     iap: {{members: {ANA}, condition: {{title: t, expression: 'true'}}}}",
             web.name
         );
-        scene.latch(&config).exits(0);
+        // The other target asks for her on the backend service, and not on the project.
+        scene.latch(&config).exits(if is_inherited { 1 } else { 0 });
         assert_policy(&scene, &web, &policy);
     });
 }

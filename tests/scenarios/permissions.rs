@@ -155,11 +155,11 @@ fn only_a_target_that_checks_who_is_admitted_needs_to_read_above() {
     ];
     assert_eq!(added(&revoke), above);
     assert_eq!(added("members: [], exclusive: true"), above);
-    for keys in
-        ["allow_others: true", "role: roles/iap.admin", "condition: {title: t, expression: x}"]
-    {
-        assert_eq!(added(&format!("{revoke}, {keys}")), [""; 0], "{keys}");
-    }
+    let revoking_with = |keys: &str| added(&format!("{revoke}, {keys}"));
+    assert_eq!(revoking_with("condition: {title: t, expression: x}"), above);
+    assert_eq!(revoking_with("role: roles/iap.admin"), [""; 0]);
+    // It still has to know which of the backend service's own bindings admit her.
+    assert_eq!(revoking_with("allow_others: true"), ["iam.roles.get"]);
 }
 
 #[test]

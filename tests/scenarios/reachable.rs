@@ -348,8 +348,9 @@ fn after_the_target_that_was_to_open_the_way_failed_it_tries_once() {
 fn a_failure_on_another_cluster_does_not_end_the_wait() {
     let (scene, _endpoints) = closed_psc_cluster();
     scene.add_staging();
-    let refused = "authorized_networks: {a: {cluster: staging, add: 192.0.2.1}}";
-    let mut running = reachable(&scene).env("LATCH_CONFIG_YAML", refused).spawn();
+    let refused = "{cluster: prod, authorized_networks: {a: {cluster: staging, add: 192.0.2.1}}}";
+    let latch = reachable(&scene).without("LATCH_CLUSTER");
+    let mut running = latch.env("LATCH_CONFIG_YAML", refused).spawn();
     running.wait_for("LATCH_DNS_ACCESS");
     open_dns(&scene);
     let run = running.exits(1);

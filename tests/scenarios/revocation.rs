@@ -196,7 +196,7 @@ fn a_way_in_that_a_rival_adds_before_the_write_is_closed_too() {
 }
 
 #[test]
-fn a_target_with_a_condition_or_another_role_is_about_that_one_binding() {
+fn a_target_with_a_condition_or_another_role_edits_that_one_binding() {
     let all = [
         conditional(ACCESSOR, &[ANA], "nights", "true"),
         binding(PASS, &[ANA]),
@@ -212,11 +212,13 @@ fn a_target_with_a_condition_or_another_role_is_about_that_one_binding() {
     side_by_side(pairs(&[0, 1, 2], &keys), |(index, keys)| {
         let (scene, backend) = web_with(&all);
         bind_above(&scene, Level::Project, binding(ACCESSOR, &[ANA]));
-        with_iap(&scene, &format!("{keys}, {}", own[index])).converges();
+        // Another role exempts a target from the checks, but a condition does not.
+        let is_checked = index == 0;
+        with_iap(&scene, &format!("{keys}, {}", own[index])).exits(is_checked.into());
         let mut rest = all.to_vec();
         rest.remove(index);
         assert_policy(&scene, &backend, &rest);
-        assert_eq!(reads_above(&scene), [""; 0]);
+        assert_eq!(reads_above(&scene).is_empty(), !is_checked);
     });
 }
 

@@ -1,99 +1,298 @@
-//! `list --format config`: a `latch.yaml` that asks for exactly what is there.
+//! `list --format config`: a `latch.yaml` that asks for exactly the access that there is, so that
+//! `plan` is clean now and shows any later drift.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::json;
 
 use super::rows::Row;
+use super::survey::Listing;
 use super::table::inert_json;
+use crate::google::api::cluster::ClusterPath;
 use crate::google::api::compute::BackendService;
+use crate::kinds::backend::access::{Grant, Level};
+use crate::kinds::backend::iap::Condition;
 use crate::values::member::{Member, PUBLIC, identity};
 use crate::values::names::{ObjectName, Role};
+use crate::values::scope::ClusterQuery;
+use crate::values::text::one_line;
 
-/// `None`: it would have no target, and so would not be a valid config.
-pub fn render(project: &str, rows: &[Row]) -> Option<String> {
-    let mut rows_of_service: HashMap<_, usize> = HashMap::new();
-    for row in rows {
-        *rows_of_service.entry(&row.entry.service).or_default() += 1;
+const GUARD_ID: &str = "every_app";
+
+/// A config's text, and how many targets it has.
+pub fn render(listing: &Listing, cluster: Option<&ClusterQuery>) -> (String, usize) {
+    let mut seen = HashSet::new();
+    let mut apps = Vec::new();
+    for row in
+        listing.rows.iter().filter(|it| it.gap.is_none() && it.entry.is_proven != Some(false))
+    {
+        let backend = row.entry.backend.as_deref().filter(|it| !it.cannot_have_iap());
+        apps.extend(backend.filter(|it| seen.insert(&it.id)).map(|backend| (row, backend)));
     }
-    let mut lines = vec![format!("project: {}", text(project)), "backends:".to_owned()];
-    let (mut ids, mut backends) = (HashSet::new(), HashSet::new());
-    for row in rows.iter().filter(|row| row.gap.is_none() && row.entry.is_proven != Some(false)) {
-        let Some(backend) = row.entry.backend.as_ref().filter(|it| it.iap_enabled()) else {
-            continue;
-        };
-        if !backends.insert(&backend.id) {
-            continue;
+    let mut writer = Writer::new(listing, cluster);
+    writer.lines.push(format!("project: {}", text(&listing.project)));
+    if let Some(cluster) = cluster {
+        let keys = cluster_keys(&listing.project, cluster);
+        writer.lines.extend(keys.iter().map(|(key, value)| format!("{key}: {}", text(value))));
+    }
+
+    let protected = Vec::from_iter(apps.iter().filter(|(_, backend)| backend.iap_enabled()));
+    let can_name_inherited = writer.write_inherited(protected.iter().map(|(row, _)| *row));
+    writer.lines.push("backends:".to_owned());
+    for (row, backend) in protected {
+        writer.write_app(row, backend, can_name_inherited);
+    }
+    writer.write_guard(&apps);
+    (writer.lines.join("\n") + "\n", writer.ids.len() + 1)
+}
+
+struct Writer<'a> {
+    listing: &'a Listing,
+    /// The cluster that was given, which is a top-level key.
+    cluster: Option<&'a ClusterQuery>,
+    rows_by_service: HashMap<&'a Option<String>, Vec<&'a Row>>,
+    ids: HashSet<String>,
+    lines: Vec<String>,
+}
+
+/// A role, and the condition under which it is held.
+type Version = (String, Option<Condition>);
+
+/// An app's own grants, sorted by what a config can do with each.
+#[derive(Default)]
+struct OwnGrants<'a> {
+    plain: BTreeSet<&'a str>,
+    /// Each becomes a target of its own.
+    others: BTreeMap<Version, BTreeSet<&'a str>>,
+    /// No target can ask for these, so they are only accepted.
+    inexpressible: BTreeSet<&'a str>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(listing: &'a Listing, cluster: Option<&'a ClusterQuery>) -> Self {
+        let mut rows_by_service: HashMap<_, Vec<_>> = HashMap::new();
+        for row in &listing.rows {
+            rows_by_service.entry(&row.entry.service).or_default().push(row);
         }
-        let has_siblings = rows_of_service.get(&row.entry.service) != Some(&1);
-        lines.push(format!(
-            "  {}:",
-            new_id(row.entry.service.as_ref().unwrap_or(&backend.name), &mut ids)
-        ));
-        let keys = search(project, row, backend, has_siblings);
-        lines.extend(keys.iter().map(|(key, value)| format!("    {key}: {}", text(value))));
-        // A Service port's groups have one name in every zone.
-        let names: HashSet<&str> = backend.groups().map(|group| group.name()).collect();
-        lines.extend((names.len() > 1).then(|| "    allow_shared: true".to_owned()));
-        lines.push("    iap:".to_owned());
-        lines.extend(iap(row).iter().map(|line| format!("      {line}")));
+        Self { listing, cluster, rows_by_service, ids: HashSet::new(), lines: Vec::new() }
     }
-    (!ids.is_empty()).then(|| lines.join("\n") + "\n")
+
+    /// Tells whether a config can name every inherited member.
+    fn write_inherited(&mut self, rows: impl Iterator<Item = &'a Row>) -> bool {
+        let one_for_each_region =
+            rows.map(|row| (row.entry.backend.as_ref().map(|it| it.scope()), row));
+        let mut grants = BTreeSet::new();
+        for row in BTreeMap::from_iter(one_for_each_region).into_values() {
+            for Grant { member, binding, .. } in row.inherited_grants() {
+                grants.insert((member, Condition::of(binding).map(|it| it.expression)));
+            }
+        }
+        let is_complete = grants.iter().all(|(member, _)| can_be_written(member));
+        let mut lines = Vec::new();
+        for (member, expression) in grants.iter().filter(|(member, _)| can_be_written(member)) {
+            match expression {
+                None => lines.push(format!("  - {}", text(member))),
+                // The entry without an expression accepts this one too.
+                Some(_) if grants.contains(&(member, None)) => {}
+                Some(expression) => {
+                    lines.push(format!("  - member: {}", text(member)));
+                    lines.push(format!("    expression: {}", text(expression)));
+                }
+            }
+        }
+        self.lines.extend(lines.first().map(|_| "allow_inherited:".to_owned()));
+        self.lines.extend(lines);
+        is_complete
+    }
+
+    fn write_app(&mut self, row: &Row, backend: &BackendService, can_name_inherited: bool) {
+        let OwnGrants { mut plain, others, mut inexpressible } = own_grants(row);
+        let can_name_all = plain.iter().chain(&inexpressible).all(|it| can_be_written(it));
+        plain.retain(|member| can_be_written(member));
+        inexpressible.retain(|member| can_be_written(member));
+
+        let mut iap = list("members", &plain);
+        if can_name_all && can_name_inherited {
+            iap.push("exclusive: true".to_owned());
+            iap.extend(
+                inexpressible
+                    .first()
+                    .into_iter()
+                    .flat_map(|_| list("allow_others", &inexpressible)),
+            );
+        } else {
+            iap.push(
+                "# This is not exclusive, since it admits a member that a config cannot name."
+                    .into(),
+            );
+        }
+        let (keys, stem) = (self.search(row, backend), self.stem(row, backend));
+        self.write_target(&stem, &keys, &plain, iap);
+
+        for ((role, condition), members) in &others {
+            let mut iap = list("members", members);
+            iap.extend((*role != *Role::default()).then(|| format!("role: {}", text(role))));
+            if let Some(Condition { title, expression, description }) = condition {
+                iap.push("condition:".to_owned());
+                iap.push(format!("  title: {}", text(title)));
+                iap.push(format!("  expression: {}", text(expression)));
+                iap.extend(description.iter().map(|it| format!("  description: {}", text(it))));
+            }
+            let suffix = condition.as_ref().map_or(role.rsplit('/').next(), |it| Some(&it.title));
+            self.write_target(
+                &format!("{stem} {}", suffix.unwrap_or_default()),
+                &keys,
+                members,
+                iap,
+            );
+        }
+    }
+
+    fn write_target(
+        &mut self,
+        name: &str,
+        keys: &[(&str, String)],
+        members: &BTreeSet<&str>,
+        mut iap: Vec<String>,
+    ) {
+        if PUBLIC.iter().any(|public| members.contains(public)) {
+            iap.push("allow_public: true".to_owned());
+        }
+        self.lines.push(format!("  {}:", new_id(name, &mut self.ids)));
+        self.lines.extend(keys.iter().map(|(key, value)| format!("    {key}: {}", text(value))));
+        self.lines.push("    iap:".to_owned());
+        self.lines.extend(iap.iter().map(|line| format!("      {line}")));
+    }
+
+    /// The target that sees an open app which this config has never heard of.
+    fn write_guard(&mut self, apps: &[(&Row, &BackendService)]) {
+        self.lines.push(format!("  {GUARD_ID}:"));
+        self.lines.push(r#"    service: "*/*""#.to_owned());
+        let mut open = BTreeMap::new();
+        for (row, backend) in apps.iter().filter(|(row, _)| !row.is_gkes_own()) {
+            let service = row.entry.service.as_deref().unwrap_or("no Service");
+            open.extend(row.why_open().map(|why| (&backend.name, format!("{service}: {why}"))));
+        }
+        self.lines.extend(open.first_key_value().map(|_| "    except:".to_owned()));
+        for (name, comment) in open {
+            self.lines.push(format!(
+                "      - {}  # {}",
+                text(name),
+                inert_json(&one_line(&comment))
+            ));
+        }
+        self.lines.push("    wait_for: protected".to_owned());
+    }
+
+    /// The keys that find the app: by Service where that is sure to work, since a name can change.
+    fn search(&self, row: &Row, backend: &BackendService) -> Vec<(&'static str, String)> {
+        let (entry, project) = (&row.entry, &self.listing.project);
+        let by_name = [("name", backend.name.clone()), ("region", backend.scope().to_owned())];
+        let is_valid = |name: &&String| {
+            !name.contains('.') && name.parse::<ObjectName>().is_ok_and(|it| *it == ***name)
+        };
+        let mut keys = Vec::new();
+        if let (Some(service), Some(port), Some(cluster)) =
+            (entry.service.as_ref().filter(is_valid), &entry.port, &entry.cluster)
+        {
+            if self.cluster.is_none() {
+                keys.extend(cluster_keys(project, &self.shortest_query(cluster)));
+            }
+            keys.push(("service", service.clone()));
+            // A row of no proven cluster may turn out to be this one's.
+            let mut siblings =
+                self.rows_by_service.get(&entry.service).cloned().unwrap_or_default();
+            siblings.retain(|row| row.entry.cluster.as_ref().is_none_or(|other| other == cluster));
+            if entry.needs_port || siblings.iter().any(|row| row.entry.port != entry.port) {
+                keys.push(("port", port.clone()));
+            }
+            siblings.retain(|row| row.entry.port == entry.port && row.entry.cluster.is_some());
+            if siblings.iter().filter(|row| row.entry.backend.is_some()).count() > 1 {
+                keys.extend(by_name);
+            }
+        } else {
+            // A name is the same under any `--cluster`, so this makes a run with another one fail.
+            keys.extend(self.cluster.iter().flat_map(|cluster| cluster_keys(project, cluster)));
+            keys.extend(by_name);
+        }
+        // A Service port's groups have one name in every zone.
+        let group_names: HashSet<&str> = backend.groups().map(|group| group.name()).collect();
+        keys.extend((group_names.len() > 1).then(|| ("allow_shared", "true".to_owned())));
+        keys
+    }
+
+    /// A cluster's location is needed only beside a namesake.
+    fn shortest_query(&self, cluster: &ClusterPath) -> ClusterQuery {
+        let ClusterPath { project, location, name } = cluster.clone();
+        let namesakes = self.listing.clusters.iter().filter(|other| other.name == name).count();
+        ClusterQuery { project, location: (namesakes != 1).then_some(location), name }
+    }
+
+    /// What the app's id is made of. It starts with the cluster if several have this Service.
+    fn stem(&self, Row { entry, .. }: &Row, backend: &BackendService) -> String {
+        let Some(service) = &entry.service else { return backend.name.clone() };
+        let mut rows = self.rows_by_service.get(&entry.service).into_iter().flatten();
+        let has_twins =
+            rows.any(|row| row.entry.cluster.is_some() && row.entry.cluster != entry.cluster);
+        match entry.cluster.as_ref().filter(|_| has_twins) {
+            Some(cluster) => format!("{} {service}", cluster.name),
+            None => service.clone(),
+        }
+    }
 }
 
-/// By Service where that is sure to find it, since a backend service's name can change.
-fn search(
-    project: &str,
-    row: &Row,
-    backend: &BackendService,
-    has_siblings: bool,
-) -> Vec<(&'static str, String)> {
-    let by_name = [("name", backend.name.clone()), ("region", backend.scope().to_owned())];
-    let is_valid = |name: &&String| {
-        !name.contains('.') && name.parse::<ObjectName>().is_ok_and(|it| *it == ***name)
-    };
-    let entry = &row.entry;
-    let (Some(service), Some(port), Some(cluster)) =
-        (entry.service.as_ref().filter(is_valid), &entry.port, &entry.cluster)
-    else {
-        return by_name.into();
-    };
-    let mut keys = match cluster.project == project {
-        true => vec![("cluster", cluster.name.clone()), ("location", cluster.location.clone())],
-        false => vec![("project", project.to_owned()), ("cluster", cluster.to_string())],
-    };
-    keys.extend([("service", service.clone()), ("port", port.clone())]);
-    keys.extend(by_name.into_iter().filter(|_| has_siblings));
-    keys
+fn cluster_keys(project: &str, cluster: &ClusterQuery) -> Vec<(&'static str, String)> {
+    let ClusterQuery { project: home, location, name } = cluster;
+    match location {
+        None => vec![("cluster", name.clone())],
+        Some(location) if home == project => {
+            vec![("cluster", name.clone()), ("location", location.clone())]
+        }
+        Some(location) => {
+            vec![("cluster", format!("projects/{home}/locations/{location}/clusters/{name}"))]
+        }
+    }
 }
 
-/// Only the plain binding's members are granted, so that nobody's access is widened.
-fn iap(row: &Row) -> Vec<String> {
+fn own_grants(row: &Row) -> OwnGrants<'_> {
+    let mut own = OwnGrants::default();
+    let mut grants = row.grants().unwrap_or_default();
+    grants.retain(|grant| grant.layer.level == Level::Backend);
+    let version = |grant: &Grant| (grant.binding.role.clone(), Condition::of(grant.binding));
+    // A target that grants a member takes it out of the binding's other versions.
+    let mut versions: HashMap<_, BTreeSet<Version>> = HashMap::new();
+    let binding_and_member = |grant: &Grant| {
+        let (role, condition) = version(grant);
+        (role, condition.map(|it| it.title), identity(grant.member))
+    };
+    for grant in &grants {
+        versions.entry(binding_and_member(grant)).or_default().insert(version(grant));
+    }
+    for grant in &grants {
+        let (role, condition) = version(grant);
+        let has_one_version =
+            versions.get(&binding_and_member(grant)).is_some_and(|all| all.len() == 1);
+        let is_valid = |it: &Condition| {
+            !it.title.is_empty() && !it.expression.is_empty() && !PUBLIC.contains(&grant.member)
+        };
+        let can_be_asked = has_one_version
+            && can_be_written(grant.member)
+            && role.parse::<Role>().is_ok()
+            && condition.as_ref().is_none_or(is_valid);
+        if role == *Role::default() && condition.is_none() {
+            own.plain.insert(grant.member);
+        } else if can_be_asked {
+            own.others.entry((role, condition)).or_default().insert(grant.member);
+        } else {
+            own.inexpressible.insert(grant.member);
+        }
+    }
+    // `exclusive` would take these out, and adoption changes nothing.
     let bindings = row.own.iter().flat_map(|(layer, _)| &layer.policy.bindings);
     let plain = bindings.filter(|it| it.role == *Role::default() && it.condition.is_none());
-    let plain = plain.flat_map(|binding| &binding.members).map(String::as_str);
-    let (mut others, mut members): (BTreeSet<&str>, BTreeSet<&str>) =
-        plain.partition(|member| member.starts_with("deleted:"));
-    let granted: HashSet<String> = members.iter().map(|member| identity(member)).collect();
-    let admitted = row.grants().unwrap_or_default().into_iter().map(|grant| grant.member);
-    others.extend(admitted.filter(|member| !granted.contains(&identity(member))));
-
-    let is_complete = members.iter().chain(&others).all(|member| can_be_written(member));
-    members.retain(|member| can_be_written(member));
-    others.retain(|member| can_be_written(member));
-    let mut lines = list("members", &members);
-    if PUBLIC.iter().any(|public| members.contains(public)) {
-        lines.push("allow_public: true".to_owned());
-    }
-    if !is_complete {
-        lines.push(
-            "# It is not exclusive, since it admits a member that a config cannot name.".into(),
-        );
-        return lines;
-    }
-    lines.push("exclusive: true".to_owned());
-    lines.extend(list("allow_others", &others).into_iter().filter(|_| !others.is_empty()));
-    lines
+    let members = plain.flat_map(|binding| &binding.members).map(String::as_str);
+    own.inexpressible.extend(members.filter(|member| member.starts_with("deleted:")));
+    own
 }
 
 /// An item with a `$` in it is split at spaces and commas, as a variable's value is.
@@ -112,10 +311,14 @@ fn text(value: &str) -> String {
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
         && !value.ends_with(':')
         && !value.eq_ignore_ascii_case("null");
-    if is_plain {
-        value.to_owned()
-    } else {
-        inert_json(&json!(value.replace('$', "$$")).to_string())
+    let escaped = value.replace('$', "$$");
+    let json = inert_json(&json!(escaped).to_string());
+    // An expression has double quotes of its own, and reads better without backslashes.
+    let reads_better_single = value.contains('"') && !value.contains('\'');
+    match json.replace("\\\"", "\"") {
+        _ if is_plain => value.to_owned(),
+        unescaped if reads_better_single && !unescaped.contains('\\') => format!("'{escaped}'"),
+        _ => json,
     }
 }
 
@@ -124,7 +327,8 @@ fn new_id(name: &str, taken: &mut HashSet<String>) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut stem = words.collect::<Vec<_>>().join("-").to_lowercase();
     stem.truncate(64);
-    if !stem.starts_with(|c: char| c.is_ascii_alphabetic()) || stem == "null" {
+    let is_reserved = stem == "null" || stem.replace('-', "_") == GUARD_ID;
+    if !stem.starts_with(|c: char| c.is_ascii_alphabetic()) || is_reserved {
         stem.insert_str(0, "app-");
     }
     // With `_id`, such an id would write another's `oauth_client_id`.

@@ -15,6 +15,8 @@ pub struct Entry {
     pub service: Option<String>,
     /// `None`: likewise, or it has a passthrough load balancer, which takes all its ports.
     pub port: Option<String>,
+    /// Whether a target must give the port to find it, since its NEG's description has none.
+    pub needs_port: bool,
     pub backend: Option<Rc<BackendService>>,
     pub cluster: Option<ClusterPath>,
     /// `None`: no cluster is named.
@@ -56,6 +58,7 @@ pub fn entries(inventory: &Inventory) -> Vec<Entry> {
         let entry = entries.entry(order).or_insert_with(|| Entry {
             service: candidate.service.clone(),
             port,
+            needs_port: candidate.neg().is_some_and(|neg| neg.serves.is_none()),
             backend: backend.cloned(),
             cluster: None,
             // Those that are ours come first.

@@ -16,6 +16,7 @@ use super::arguments::Format;
 use super::invocation::{Failure, Invocation};
 use super::session::{self, End};
 use crate::config::controls::Command;
+use crate::config::{Config, MAX_TARGETS};
 use crate::engine;
 use crate::engine::outcome::{Ending, Status};
 use crate::engine::progress::{Progress, Row};
@@ -29,6 +30,7 @@ use crate::kinds::permissions::Permissions;
 use crate::reason::Reason;
 use crate::values::scope::Place;
 use crate::values::text::{self, duration, one_line};
+use crate::yaml::parser::MAX_BYTES;
 
 const MAX_GAPS_NAMED: usize = 3;
 
@@ -68,21 +70,33 @@ pub async fn list(given: &Invocation) -> Result<Status, Failure> {
         ),
     };
     // It prints what it has, whatever ended it.
-    let shown = survey.listing().map(|listing| show(given, &listing)).transpose()?;
+    let shown = survey.listing().map(|listing| show(given, &config, &listing)).transpose()?;
     if let Some(cause) = cause {
         error!("{}", one_line(&cause.to_string()));
     }
     Ok(shown.filter(|_| status == Status::Succeeded).unwrap_or(status))
 }
 
-fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Result<Status, Failure> {
-    let format = given.arguments.format;
-    let printed = match format {
-        Some(Format::Json) => Some(table::json(rows, hosts.as_ref())),
-        Some(Format::Config) => config::render(project, rows),
-        Some(Format::Text) | None => Some(table::text(rows, hosts.as_ref())),
-    };
-    given.print(printed.as_deref().unwrap_or_default())?;
+fn show(given: &Invocation, config: &Config, listing: &Listing) -> Result<Status, Failure> {
+    let (Listing { rows, hosts, .. }, format) = (listing, given.arguments.format);
+    let mut errors = Vec::new();
+    match format {
+        Some(Format::Json) => given.print(&table::json(rows, hosts.as_ref()))?,
+        Some(Format::Text) | None => given.print(&table::text(rows, hosts.as_ref()))?,
+        Some(Format::Config) => {
+            let cluster = config.scope.place(&listing.project).cluster;
+            match config::render(listing, cluster.as_ref()) {
+                (text, targets) if text.len() <= MAX_BYTES && targets <= MAX_TARGETS => {
+                    given.print(&text)?
+                }
+                (text, targets) => errors.push(format!(
+                    "the config would have {targets} targets in {} bytes, and one file may have \
+                     {MAX_TARGETS} in {MAX_BYTES}. Write one file for each cluster, with --cluster",
+                    text.len()
+                )),
+            }
+        }
+    }
     let backends = rows.iter().filter_map(|row| row.entry.backend.as_ref());
     let open = backends.filter(|backend| !backend.iap_enabled()).count();
     match rows.len() {
@@ -95,7 +109,7 @@ fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Resul
     }
     let gaps: BTreeSet<&String> = rows.iter().filter_map(|row| row.gap.as_ref()).collect();
     let gaps = gaps.iter().take(MAX_GAPS_NAMED);
-    let mut errors = Vec::from_iter(gaps.map(|gap| format!("members are missing: {gap}")));
+    errors.extend(gaps.map(|gap| format!("members are missing: {gap}")));
     let left_out = unproven.iter().filter_map(|row| row.entry.backend.as_ref());
     let left_out = Vec::from_iter(left_out.filter(|backend| backend.iap_enabled()));
     if matches!(format, Some(Format::Config)) && !left_out.is_empty() {
@@ -104,8 +118,6 @@ fn show(given: &Invocation, Listing { project, rows, hosts }: &Listing) -> Resul
              once they have Pods, or without a cluster",
             text::list(left_out)
         ));
-    } else if printed.is_none() && errors.is_empty() {
-        errors.push("there is nothing to adopt, since no app has IAP on".to_owned());
     }
     for error in &errors {
         error!("{}", one_line(error));

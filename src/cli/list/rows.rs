@@ -5,8 +5,10 @@ use std::rc::Rc;
 
 use super::entries::Entry;
 use crate::google::api::Link;
+use crate::inventory::matching::is_gkes_own;
 use crate::kinds::backend::access::{self, Grant, Layer, Roles};
 use crate::kinds::backend::inherited::Inherited;
+use crate::kinds::backend::policy::is_public;
 
 pub type Hosts = HashMap<Link, BTreeSet<String>>;
 
@@ -31,7 +33,24 @@ impl Row {
                 .map(|_| Vec::new());
         };
         let mut grants = access::admitted([own], roles);
-        grants.extend(access::admitted(&self.inherited.layers, &self.inherited.roles));
+        grants.extend(self.inherited_grants());
         Some(grants)
+    }
+
+    pub fn inherited_grants(&self) -> Vec<Grant<'_>> {
+        access::admitted(&self.inherited.layers, &self.inherited.roles)
+    }
+
+    pub fn is_gkes_own(&self) -> bool {
+        self.entry.service.as_deref().is_some_and(is_gkes_own)
+    }
+
+    /// Why it is not `protected`, as far as that is known.
+    pub fn why_open(&self) -> Option<String> {
+        if !self.entry.backend.as_ref()?.iap_enabled() {
+            return Some("IAP is off".to_owned());
+        }
+        let public = self.grants()?.into_iter().find(is_public)?;
+        Some(format!("it admits {}", public.member))
     }
 }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::entries::{self, Entry};
 use super::rows::{Hosts, Row};
+use crate::google::api::cluster::Cluster;
 use crate::google::api::compute::BackendService;
 use crate::google::error::{self, ApiError, Class};
 use crate::inventory::gather::{self, SearchMemory};
@@ -30,6 +31,7 @@ struct Notes {
     /// `None`: the project has not been listed yet.
     project: Option<String>,
     entries: Vec<Entry>,
+    clusters: Vec<Rc<Cluster>>,
     hosts: Option<Hosts>,
     /// By backend service id.
     policies: HashMap<String, error::Result<(Layer, Roles)>>,
@@ -40,6 +42,8 @@ struct Notes {
 pub struct Listing {
     pub project: String,
     pub rows: Vec<Row>,
+    /// The project's clusters, if they had to be listed.
+    pub clusters: Vec<Rc<Cluster>>,
     pub hosts: Option<Hosts>,
 }
 
@@ -91,6 +95,7 @@ impl Kind for Survey {
         let mut notes = self.0.borrow_mut();
         notes.project = Some(reader.place.project.clone());
         notes.entries = entries;
+        notes.clusters = inventory.evidence.clusters;
         let doubt = inventory.incomplete.map(Reason::from);
         Ok(Selection { found: (), resources, is_a_set: true, doubt })
     }
@@ -134,7 +139,7 @@ impl Kind for Survey {
 impl Survey {
     /// All that has been read so far. `None`: not even the listings have come back.
     pub fn listing(&self) -> Option<Listing> {
-        let Notes { project, entries, hosts, policies, inherited } = self.0.take();
+        let Notes { project, entries, clusters, hosts, policies, inherited } = self.0.take();
         let is_deleted = |entry: &Entry| {
             let policy = entry.backend.as_ref().and_then(|backend| policies.get(&backend.id));
             matches!(policy, Some(Err(ApiError { class: Class::Outdated, .. })))
@@ -152,7 +157,7 @@ impl Survey {
             }
             row
         };
-        Some(Listing { project: project?, rows: entries.map(row).collect(), hosts })
+        Some(Listing { project: project?, rows: entries.map(row).collect(), clusters, hosts })
     }
 }
 
@@ -172,7 +177,7 @@ fn noted<T>(read: Option<&error::Result<T>>) -> Result<&T, String> {
 async fn own_policy(reader: &Reader, backend: &BackendService) -> error::Result<(Layer, Roles)> {
     let policy = policy::read(reader, &reader.iap_project().await?, backend).await?;
     let roles = inherited::roles_in(reader, &policy.bindings, Level::Backend).await?;
-    Ok((Layer { level: Level::Backend, holder: backend.to_string(), policy }, roles))
+    Ok((Layer::of_backend(backend, policy), roles))
 }
 
 /// `None`: the URL maps may not be read.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::google::api::compute::BackendService;
 use crate::google::api::iap::{Binding, Policy};
 use crate::values::names::Role;
 
@@ -27,6 +28,12 @@ pub struct Layer {
     /// What holds the policy, such as `iap_web` or `folder 123`.
     pub holder: String,
     pub policy: Rc<Policy>,
+}
+
+impl Layer {
+    pub fn of_backend(backend: &BackendService, policy: Rc<Policy>) -> Self {
+        Self { level: Level::Backend, holder: format!("backend service {backend}"), policy }
+    }
 }
 
 /// Whether each custom role that could be read lets a member pass IAP.
@@ -58,8 +65,13 @@ pub fn admits(binding: &Binding, policy: &Policy, level: Level, roles: &Roles) -
         None if is_custom(&binding.role) => level <= Level::Iap,
         None => binding.role == *Role::default(),
     };
+    has_permission && !has_expired(binding, policy)
+}
+
+/// Whether its condition is a plain expiry that had passed, by Google's clock, when it was read.
+pub fn has_expired(binding: &Binding, policy: &Policy) -> bool {
     let times = expression(binding).and_then(expiry).zip(policy.read_at);
-    has_permission && times.is_none_or(|(expires, now)| now <= expires)
+    times.is_some_and(|(expires, now)| now > expires)
 }
 
 pub fn is_custom(role: &str) -> bool {
@@ -70,7 +82,7 @@ pub fn expression(binding: &Binding) -> Option<&str> {
     Some(binding.condition.as_ref()?["expression"].as_str().unwrap_or_default())
 }
 
-pub fn title(binding: &Binding) -> Option<&str> {
+fn title(binding: &Binding) -> Option<&str> {
     Some(binding.condition.as_ref()?["title"].as_str().unwrap_or_default())
 }
 

@@ -3,12 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use crate::google::api::iap::Binding;
 use crate::kinds::check::{Context, Mistake, require, require_consistent};
 use crate::kinds::demand::Demand;
 use crate::values::member::Member;
 use crate::values::names::Role;
+use crate::yaml::shorthand::{Shorthand, TextOrMap};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "IAP keys, such as `members`")]
@@ -19,28 +21,75 @@ pub struct Iap {
     pub remove_members: Vec<Member>,
     /// The binding ends with exactly `members`, and no other binding may admit anybody else.
     pub exclusive: bool,
-    /// Members whose other bindings are left alone and accepted. `true`: all.
+    /// Members whose other grants fail no check. `true`: all. It never narrows an edit.
     #[schemars(schema_with = "members_or_true")]
     pub allow_others: Others,
     /// Default: roles/iap.httpsResourceAccessor.
     pub role: Role,
     /// An IAM condition on the binding.
     pub condition: Option<Condition>,
-    /// After granting, wait until IAP is on. Default: true, unless the target only revokes.
+    /// True: wait until IAP is on, as a grant does by default. False: accept that IAP is off.
     require_enabled: Option<bool>,
     /// Accept allUsers and allAuthenticatedUsers in `members`.
     allow_public: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(expecting = "a condition's `title` and `expression`")]
 pub struct Condition {
     /// A short name for the condition.
     pub title: String,
     /// The condition, in CEL.
     pub expression: String,
-    /// A longer explanation. It is part of the binding's identity, like the other two.
+    /// A longer explanation.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+}
+
+impl Condition {
+    pub fn of(binding: &Binding) -> Option<Self> {
+        let stored = binding.condition.as_ref()?;
+        let field = |name: &str| stored[name].as_str().unwrap_or_default().to_owned();
+        let description = Some(field("description"));
+        Some(Self { title: field("title"), expression: field("expression"), description }.trimmed())
+    }
+
+    /// Without the white space and the empty description that make no difference to it.
+    pub fn trimmed(&self) -> Self {
+        let description = self.description.as_deref().map(str::trim).filter(|it| !it.is_empty());
+        Self {
+            title: self.title.trim().to_owned(),
+            expression: self.expression.trim().to_owned(),
+            description: description.map(str::to_owned),
+        }
+    }
+}
+
+/// A grant above the backend services that `exclusive` accepts.
+#[derive(Deserialize, JsonSchema)]
+pub struct InheritedGrant {
+    /// Who holds it.
+    member: Member,
+    /// Accept the member only under a condition with this expression. Absent: under any, or none.
+    expression: Option<String>,
+}
+
+pub type AllowedInherited = TextOrMap<InheritedGrant>;
+
+impl Shorthand for InheritedGrant {
+    const EXPECTING: &str = "a member, or {member, expression}";
+    const KEYS: &[&str] = &["member", "expression"];
+
+    fn of_text(text: &str) -> Result<Self, String> {
+        Ok(Self { member: text.parse()?, expression: None })
+    }
+}
+
+impl InheritedGrant {
+    pub fn accepts(&self, identity: &str, expression: Option<&str>) -> bool {
+        self.member.identity() == identity
+            && self.expression.as_deref().is_none_or(|own| Some(own.trim()) == expression)
+    }
 }
 
 fn members_or_true(_: &mut SchemaGenerator) -> Schema {
@@ -82,9 +131,33 @@ impl Iap {
         self.condition.is_some() || self.role != Role::default()
     }
 
-    /// Whether it revokes, and so answers for every way in.
+    pub fn is_a_plain_grant(&self) -> bool {
+        !self.revokes() && self.condition.is_none()
+    }
+
+    /// Another role, or `allow_others: true`, exempts a target from every check.
+    fn is_exempt(&self) -> bool {
+        self.role != Role::default() || matches!(self.allow_others, Others::All)
+    }
+
+    /// Whether it takes access away, and so answers for every way in, on every level.
     pub fn shuts_out(&self) -> bool {
-        self.revokes() && !self.is_for_one_binding() && !matches!(self.allow_others, Others::All)
+        self.revokes() && !self.is_exempt()
+    }
+
+    /// Whether anything can fail it after its edit.
+    pub fn is_checked(&self) -> bool {
+        (self.revokes() || self.condition.is_some()) && !self.is_exempt()
+    }
+
+    /// Whether it must know which custom roles admit somebody to the backend service.
+    pub fn reads_roles(&self) -> bool {
+        self.shuts_out() || !self.remove_members.is_empty() && !self.is_for_one_binding()
+    }
+
+    /// A target that also grants waits for IAP instead.
+    pub fn fails_if_off(&self) -> bool {
+        self.shuts_out() && self.only_revokes() && self.require_enabled.is_none()
     }
 
     pub fn allows(&self, identity: &str) -> bool {
@@ -117,13 +190,15 @@ impl Iap {
     }
 
     pub fn demand(&self) -> Demand {
-        let condition = self.condition.as_ref().map(|c| (&c.title, &c.expression, &c.description));
+        let condition = self.condition.as_ref().map(Condition::trimmed);
+        let binding = format!("{} {:?}", self.role, condition.as_ref().map(|it| &it.title));
+        let version = format!("{:?}", condition.map(|it| (it.expression, it.description)));
         Demand {
-            parts: Some(BTreeSet::from([format!("{} {condition:?}", self.role)])),
+            parts: Some(BTreeSet::from([format!("{binding} {version}")])),
             wants: self.members().iter().map(Member::identity).collect(),
             rejects: self.remove_members.iter().map(Member::identity).collect(),
             exclusive: self.exclusive,
-            version: condition.map(|(title, it, _)| (format!("{} {title}", self.role), it.clone())),
+            version: self.condition.is_some().then_some((binding, version)),
         }
     }
 

@@ -1,9 +1,12 @@
 //! The keys of a `backends` target.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::iap::Iap;
+use super::iap::{AllowedInherited, Iap};
 use super::inherited;
 use super::url::AppUrl;
 use crate::google::api::certificate_manager::{GET_CERTIFICATE, LIST_ENTRIES};
@@ -12,13 +15,15 @@ use crate::google::api::frontends::{
     CERTIFICATES, FORWARDING_RULES, HTTP_PROXIES, HTTPS_PROXIES, URL_MAPS,
 };
 use crate::google::api::iap::{GET_POLICY, SET_POLICY};
-use crate::google::api::resource_manager::GET_PROJECT;
+use crate::google::api::resource_manager::{GET_PROJECT, GET_ROLE};
 use crate::google::api::signing::SIGNER_ROLE;
 use crate::google::http::endpoints::checked_url;
 use crate::inventory::search::{Discovery, Search, Wanted, Wildcard};
 use crate::kinds::check::{Context, Mistake, require, require_service_name};
 use crate::kinds::permissions::Permissions;
-use crate::values::names::{ClusterUid, Name, ObjectName, Port, Region, ServiceAccount, Services};
+use crate::values::names::{
+    ClusterUid, Exception, Name, ObjectName, Port, Region, ServiceAccount, Services,
+};
 use crate::values::scope::Place;
 use crate::values::variables::Spelling;
 use crate::yaml::typed;
@@ -27,9 +32,12 @@ use crate::yaml::typed;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a backend's keys, such as `service`")]
 pub struct BackendSettings {
-    /// The Kubernetes Service, as namespace/name. A bare name is in `default`. To revoke, or under
-    /// `gone`, it may be NAMESPACE/* or */*.
+    /// The Kubernetes Service, as namespace/name. A bare name is in `default`. To revoke, or to
+    /// wait for `protected` or `gone`, it may be NAMESPACE/* or */*.
     pub service: Option<Services>,
+    /// The apps that a wildcard leaves out: NAMESPACE/NAME, NAMESPACE/* or a backend service's
+    /// name.
+    pub except: Vec<Exception>,
     /// The Service's port, by number or name. May be left out if only one is load balanced.
     pub port: Option<Port>,
     /// A backend service's name: instead of `service`, or beside it to narrow the match.
@@ -40,9 +48,9 @@ pub struct BackendSettings {
     ingress: Option<ObjectName>,
     /// Match only behind this Gateway, as namespace/name. Needs the Kubernetes API.
     gateway: Option<ObjectName>,
-    /// What to do when several backend services match.
+    /// What to do when several backend services match. Default: one, or all if it only revokes.
     #[serde(rename = "match")]
-    pub matching: Matching,
+    matching: Option<Matching>,
     /// With `match: all`, wait for this many. Default: 1.
     pub min_matches: Option<usize>,
     /// The UID of the cluster's kube-system namespace, taken as proof of whose a NEG is.
@@ -64,13 +72,25 @@ pub struct BackendSettings {
     ignored_iap: Option<Iap>,
     #[serde(skip)]
     pub spelling: Spelling,
+    /// Set once all of the config's targets have been read.
+    #[serde(skip)]
+    pub surroundings: OnceCell<Surroundings>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+/// What a target must know of the rest of its config.
+#[derive(Default)]
+pub struct Surroundings {
+    pub allow_inherited: Rc<[AllowedInherited]>,
+    /// The targets that `--only` omits.
+    pub omitted: Rc<[(Place, Rc<BackendSettings>)]>,
+    /// Where the project came from, if neither it nor the cluster was given to gke-latch itself.
+    pub project_came_from: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Matching {
+enum Matching {
     /// Fail, and list them.
-    #[default]
     One,
     /// Act on each.
     All,
@@ -81,6 +101,8 @@ pub enum Matching {
 pub enum Wait {
     /// IAP is on.
     Iap,
+    /// IAP is on, and no level admits allUsers or allAuthenticatedUsers.
+    Protected,
     /// At least one endpoint is healthy.
     Healthy,
     /// A forwarding rule leads to the backend service.
@@ -101,6 +123,24 @@ impl BackendSettings {
         is_implied || self.wait_for.contains(&wait)
     }
 
+    pub fn surroundings(&self) -> &Surroundings {
+        self.surroundings.get_or_init(Surroundings::default)
+    }
+
+    /// A leaver must be out of all of a Service's ports and load balancers.
+    fn takes_every_port(&self) -> bool {
+        let only_removes = self.written_iap().is_some_and(Iap::only_removes);
+        only_removes && self.service.is_some() && self.matching != Some(Matching::One)
+    }
+
+    pub fn takes_several(&self) -> bool {
+        self.matching == Some(Matching::All) || self.is_wildcard() || self.takes_every_port()
+    }
+
+    pub fn reads_policies(&self) -> bool {
+        self.iap.is_some() || self.waits_for(Wait::Protected)
+    }
+
     pub fn waits_until_gone(&self) -> bool {
         self.waits_for(Wait::Gone)
     }
@@ -111,7 +151,10 @@ impl BackendSettings {
     }
 
     pub fn wants_iap(&self) -> bool {
-        self.written_iap().is_some() || self.waits_for(Wait::Iap) || self.sign_in_as.is_some()
+        self.written_iap().is_some()
+            || self.waits_for(Wait::Iap)
+            || self.waits_for(Wait::Protected)
+            || self.sign_in_as.is_some()
     }
 
     /// A mesh's backend service has no IAP, address or URL, so it is only found, and by name.
@@ -125,7 +168,7 @@ impl BackendSettings {
     pub fn search(&self) -> Search {
         let wanted = if self.waits_for(Wait::Gone) {
             Wanted::Leftovers
-        } else if self.iap.as_ref().is_some_and(Iap::revokes) {
+        } else if self.iap.as_ref().is_some_and(Iap::revokes) || self.is_wildcard() {
             Wanted::AllBackendServices
         } else {
             Wanted::BackendServices
@@ -146,6 +189,8 @@ impl BackendSettings {
             gateway: self.gateway.clone(),
             cluster_uid: self.cluster_uid.clone(),
             discovery: self.discovery,
+            except: self.except.clone(),
+            takes_every_port: self.takes_every_port(),
             skips_backends: false,
             spelling: self.spelling,
         }
@@ -156,14 +201,16 @@ impl BackendSettings {
     }
 
     fn check_wildcard(&self) -> Result<(), Mistake> {
-        let only_removes = self.written_iap().is_some_and(Iap::only_removes)
-            && self.wait_for.is_empty()
+        let revokes_at_most = self.written_iap().is_none_or(Iap::only_removes)
+            && self.wait_for.iter().all(|wait| *wait == Wait::Protected)
             && self.url.is_none();
+        let has_a_job = self.written_iap().is_some() || self.waits_for(Wait::Protected);
         let advice = format!(
-            "a wildcard is for a target that only has {}, or for `gone`; name one Service",
+            "a wildcard is for a target that only has {}, or waits for `protected` or `gone`; \
+             name one Service",
             self.spelling.spell("iap.remove_members")
         );
-        require(only_removes || self.waits_for(Wait::Gone), "service", advice)?;
+        require(revokes_at_most && has_a_job || self.waits_for(Wait::Gone), "service", advice)?;
         let for_one = [
             ("port", self.port.is_some()),
             ("name", self.name.is_some()),
@@ -206,7 +253,7 @@ impl BackendSettings {
         }
         if let Some(count) = self.min_matches {
             let advice = "`min_matches` needs `match: all`";
-            require(self.matching == Matching::All, "min_matches", advice)?;
+            require(self.matching == Some(Matching::All), "min_matches", advice)?;
             require(count > 0, "min_matches", "`min_matches` must be at least 1")?;
         }
         if self.discovery == Discovery::Kubernetes {
@@ -260,6 +307,12 @@ impl BackendSettings {
         if self.is_wildcard() {
             self.check_wildcard()?;
         }
+        let advice = "`except` takes apps out of a wildcard; set `service` to NAMESPACE/* or */*";
+        require(self.except.is_empty() || self.is_wildcard(), "except", advice)?;
+        let is_public =
+            self.written_iap().is_some_and(|iap| iap.members().iter().any(|it| it.is_public()));
+        let advice = "an app that admits the public is never `protected`; remove one of them";
+        require(!(is_public && self.waits_for(Wait::Protected)), "wait_for", advice)?;
         let grants = self.written_iap().is_some_and(|iap| !iap.members().is_empty());
         context.forbid_skip("iap.members", grants)?;
         context.forbid_skip("wait_for", self.wait_for.iter().any(|wait| *wait != Wait::Gone))?;
@@ -291,11 +344,10 @@ impl BackendSettings {
         let project = &place.project;
         needs.search(place, &self.search());
         needs.read(project, [GET_PROJECT]);
-        if self.iap.is_some() {
-            needs.read(project, [GET_POLICY]);
-            needs.write(project, [SET_POLICY]);
-        }
-        if self.iap.as_ref().is_some_and(Iap::shuts_out) {
+        needs.read(project, self.reads_policies().then_some(GET_POLICY));
+        needs.write(project, self.iap.as_ref().map(|_| SET_POLICY));
+        needs.read(project, self.iap.as_ref().is_some_and(Iap::reads_roles).then_some(GET_ROLE));
+        if self.iap.as_ref().is_some_and(Iap::shuts_out) || self.waits_for(Wait::Protected) {
             inherited::permissions(project, needs);
         }
         let mut frontends = Vec::new();

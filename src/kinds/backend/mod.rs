@@ -1,13 +1,14 @@
 //! A backend service: its IAP binding, and the waits until it serves.
 
 pub mod access;
-mod binding;
 mod certificates;
 mod frontends;
-mod iap;
+pub mod iap;
 pub mod inherited;
 mod keys;
 pub mod policy;
+mod rule;
+mod select;
 mod serving;
 mod sign_in;
 mod state;
@@ -15,24 +16,24 @@ mod url;
 
 use std::rc::Rc;
 
-use self::binding::Context as EditContext;
+use self::access::{Layer, Level};
 use self::iap::Iap;
-pub use self::keys::BackendSettings;
-use self::keys::{Matching, Wait};
-use self::state::{Access, Found, Memory, Resource, State, Stored, confirm, require_same};
-use crate::explain::{near_misses, objects};
+use self::keys::Wait;
+pub use self::keys::{BackendSettings, Surroundings};
+use self::rule::{Grants, Wanted};
+use self::select::Selected;
+use self::state::{Access, Memory, Resource, State, Stored, confirm, require_same};
+use crate::explain::objects;
 use crate::google::api::iap::Policy;
 use crate::google::api::write::Write;
-use crate::inventory::gather;
-use crate::inventory::matching::Match;
+use crate::inventory::matching::Unreached;
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
-use crate::inventory::search::Wanted;
-use crate::kinds::change::Change;
+use crate::kinds::change::{Change, removed_by};
 use crate::kinds::check::{Checked, Context, Keys, Mistake};
-use crate::kinds::kind::{Decision, Kind, Output, Reading, ResourceId, Selection, Wishes};
-use crate::reason::{Reason, both};
-use crate::values::names::Port;
+use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
+use crate::reason::{Reason, every};
+use crate::values::member::living_identity;
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
 
@@ -42,8 +43,11 @@ impl Keys for BackendSettings {
     fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.check_rules(context)?;
         let resource = self.iap.as_ref().map(|_| self.in_config(context.place));
-        let demand = self.iap.as_ref().map(Iap::demand).unwrap_or_default();
-        Ok(Checked { resource, demand, ..Checked::with_outputs(Self::OUTPUTS) })
+        let mut demand = self.iap.as_ref().map(Iap::demand).unwrap_or_default();
+        // A wildcard revocation contradicts a grant to its member in any binding.
+        demand.parts.take_if(|_| self.is_wildcard());
+        let ignores_cluster = self.search().is_by_name();
+        Ok(Checked { resource, demand, ignores_cluster, ..Checked::with_outputs(Self::OUTPUTS) })
     }
 }
 
@@ -68,51 +72,40 @@ impl Kind for BackendSettings {
     type Memory = Memory;
 
     async fn select(&self, reader: &Reader, memory: &Memory) -> Result<Selection<Self>, Reason> {
-        let (matches, project) = tokio::join!(self.matches(reader, memory), reader.iap_project());
-        let ((matches, doubt), project) = match both(matches, project) {
-            Ok(found) => found,
-            Err(reason) => return Err(self.explain(reader, memory, reason).await),
-        };
-        let mut state = State { project: Rc::new(project), ..State::default() };
-        let mut resources = Vec::new();
-        for matched in matches.into_iter().map(Rc::new) {
-            let (project, backend) = (state.project.clone(), matched.backend.clone());
-            let id = match self.iap {
-                None => ResourceId::to_read(&backend.id),
-                Some(_) => ResourceId {
-                    key: format!("{backend} {}", backend.id),
-                    name: format!("the IAP policy of {backend}, id {}", backend.id),
-                    part_of: None,
-                },
-            };
-            resources.push((id, Resource { project, matched: matched.clone() }));
-            state.found.push(Found { matched, backend, access: None });
+        match self.find(reader, memory).await {
+            Ok(Selected { state, resources, doubt }) => {
+                let is_a_set =
+                    self.is_wildcard() || self.iap.as_ref().is_some_and(Iap::only_revokes);
+                Ok(Selection { found: state, resources, is_a_set, doubt })
+            }
+            Err(reason) => Err(self.explain(reader, memory, reason).await),
         }
-        let is_a_set = self.iap.as_ref().is_some_and(Iap::only_revokes);
-        Ok(Selection { found: state, resources, is_a_set, doubt })
     }
 
     async fn read(
         reader: &Reader,
-        Resource { project, matched }: &Resource,
+        Resource { project, matched, unproven }: &Resource,
         wishes: &Wishes<Self>,
         _: &Suspects,
     ) -> Result<Stored, Reason> {
         let (listed, targets) = (&matched.backend, &wishes.in_force);
-        let iaps = || targets.iter().filter_map(|target| target.iap.as_ref());
         // A wildcard's listing is confirmed by a second one, which spares Compute's quota.
-        let confirms = !targets.iter().all(|target| target.is_wildcard());
+        let confirms = unproven.is_none() && !targets.iter().all(|target| target.is_wildcard());
         let backend =
             async { if confirms { confirm(reader, listed).await.map(Some) } else { Ok(None) } };
-        if iaps().next().is_none() {
+        if !targets.iter().any(|target| target.reads_policies()) {
             return Ok(Stored { backend: backend.await?, policy: None, roles: Default::default() });
         }
         let (policy, backend) = tokio::try_join!(policy::read(reader, project, listed), backend)?;
         let mut stored =
             Stored { backend, policy: Some(policy.clone()), roles: Default::default() };
-        if iaps().any(Iap::shuts_out) {
-            let bindings = [&policy.bindings[..], &own_bindings(wishes)].concat();
-            stored.roles = inherited::roles_in(reader, &bindings, access::Level::Backend).await?;
+        let reads_roles = |target: &Rc<Self>| {
+            target.waits_for(Wait::Protected) || target.iap.as_ref().is_some_and(Iap::reads_roles)
+        };
+        if targets.iter().any(reads_roles) {
+            let asked = targets.iter().filter_map(|it| it.iap.as_ref()).map(rule::own_binding);
+            let bindings = Vec::from_iter(policy.bindings.iter().cloned().chain(asked));
+            stored.roles = inherited::roles_in(reader, &bindings, Level::Backend).await?;
         }
         let needs_a_write = || targets.iter().any(|it| it.edit(&policy, &stored, wishes).is_some());
         if stored.backend.is_none() && needs_a_write() {
@@ -123,7 +116,7 @@ impl Kind for BackendSettings {
 
     fn decide(
         &self,
-        Resource { matched, .. }: &Resource,
+        Resource { matched, unproven, .. }: &Resource,
         stored: &Stored,
         wishes: &Wishes<Self>,
         _: Option<&Write>,
@@ -133,11 +126,25 @@ impl Kind for BackendSettings {
             true => require_same(&matched.backend, stored.backend.as_ref())?,
             false => &matched.backend,
         };
-        let (Some(iap), Some(policy)) = (&self.iap, &stored.policy) else {
-            return Ok(Decision::AsAsked);
-        };
-        let Some(edited) = edited else {
-            return Ok(Decision::as_asked(!iap.remove_members.is_empty() || iap.only_revokes()));
+        let Some(policy) = &stored.policy else { return Ok(Decision::AsAsked) };
+        let edit = self.iap.as_ref().zip(edited);
+        let change =
+            edit.map(|(iap, edited)| rule::change(iap, policy, &edited, &backend.to_string()));
+
+        // An unproven backend service holds the target up only if there is something to revoke.
+        if let Some(doubt) = unproven {
+            let layer = Layer::of_backend(backend, policy.clone());
+            let is_open =
+                !backend.iap_enabled() || policy::public_member(&layer, &stored.roles).is_some();
+            let matters = change.is_some_and(|change| !change.removed.is_empty())
+                || self.waits_for(Wait::Protected) && is_open && !matched.is_gkes_own();
+            return if matters { Err(doubt.clone()) } else { Ok(Decision::AsAskedByAbsence) };
+        }
+        let Some(change) = change else {
+            let revokes = |iap: &Iap| !iap.remove_members.is_empty() || iap.only_revokes();
+            let rests_on_absence =
+                self.iap.as_ref().is_some_and(revokes) || self.waits_for(Wait::Protected);
+            return Ok(Decision::as_asked(rests_on_absence));
         };
         if matched.serves.len() > 1 && !self.allow_shared {
             let cause = format!(
@@ -148,11 +155,11 @@ impl Kind for BackendSettings {
             return Err(Reason::refused(cause).hint(format!("If that is meant, set {key}")));
         }
         policy.require_etag(backend)?;
-        Ok(Decision::Change(binding::change(iap, policy, &edited, backend)))
+        Ok(Decision::Change(change))
     }
 
     fn merge(
-        Resource { project, matched }: &Resource,
+        Resource { project, matched, .. }: &Resource,
         stored: &Stored,
         due: &[&Self],
         wishes: &Wishes<Self>,
@@ -166,35 +173,28 @@ impl Kind for BackendSettings {
 
     /// Another target may grant a member that this one would revoke, or revoke one that fails it.
     fn depends_on_others(&self) -> bool {
-        self.iap.as_ref().is_some_and(Iap::revokes)
+        self.iap.as_ref().is_some_and(|iap| !iap.is_a_plain_grant())
     }
 
-    fn may_select(&self, place: &Place, Resource { matched, .. }: &Resource) -> bool {
-        let search = self.search();
-        let is_wanted = |(service, port): &(String, Option<u16>)| {
-            let is_on_port = match (&self.port, port) {
-                (Some(Port::Number(wanted)), Some(port)) => wanted == port,
-                _ => true,
-            };
-            search.covers(Some(service)) && is_on_port
-        };
-        let is_in_cluster = matched.cluster.as_ref().is_none_or(|it| it.may_be_at(place));
-        self.iap.is_some()
-            && search.fits(&matched.backend)
-            && (is_in_cluster || search.is_by_name())
-            && (matched.services.is_empty() || matched.services.iter().any(is_wanted))
+    fn may_select(&self, place: &Place, resource: &Resource) -> bool {
+        let Resource { project, matched, unproven } = resource;
+        self.iap.is_some() && unproven.is_none() && self.fits(place, project, matched)
     }
 
-    fn update(state: &mut State, index: usize, reading: &Reading<Self>) {
+    fn update(&self, state: &mut State, index: usize, reading: &Reading<Self>) {
         let (Some(found), stored) = (state.found.get_mut(index), &reading.stored) else { return };
         found.backend = stored.backend.clone().unwrap_or_else(|| found.backend.clone());
         let policy = match &reading.planned {
             Some(Write::IapPolicy { policy, .. }) => Some(policy),
             _ => stored.policy.as_ref(),
         };
+        let omitted = self.surroundings().omitted.iter();
+        let omitted = omitted.filter(|(place, it)| it.fits(place, &state.project, &found.matched));
+        let omitted = Grants::of(omitted.filter_map(|(_, target)| target.iap.as_ref()));
         found.access = policy.map(|policy| Access {
-            policy: policy.clone(),
-            context: Rc::new(policy::context(policy, &stored.roles, own_bindings(&reading.wishes))),
+            layer: Layer::of_backend(&found.backend, policy.clone()),
+            roles: stored.roles.clone(),
+            wanted: Wanted { omitted, ..self.wanted(&reading.wishes) },
         });
     }
 
@@ -205,41 +205,25 @@ impl Kind for BackendSettings {
         memory: &Memory,
         _: &[Change],
     ) -> Result<(), Reason> {
-        if let Some(iap) = &self.iap {
-            policy::require_shut_out(reader, iap, state).await?;
-        }
-        match serving::require_serving(self, reader, state, memory).await {
+        policy::require_as_asked(self, reader, state).await?;
+        let protected = policy::require_protected(self, reader, state, memory).await;
+        match every([protected, serving::require_serving(self, reader, state, memory).await]) {
             Ok(()) => Ok(()),
             Err(reason) => Err(self.explain(reader, memory, reason).await),
         }
     }
 
     fn summary(&self, state: &State, made: &[Change]) -> String {
-        let owner =
-            self.service.as_ref().map(|_| format!("{} has ", self.search().service_and_port()));
-        let owner = owner.unwrap_or_default();
-        let is_on = state.backends().all(|backend| backend.iap_enabled());
-        let is_off = state.backends().all(|backend| !backend.iap_enabled());
-        let mut parts = vec![
-            match state.found.len() {
-                count if self.is_wildcard() => format!("{owner}{count} backend services"),
-                _ => format!("{owner}backend service {}", list(state.backends())),
-            },
-            format!(
-                "IAP is {}",
-                if is_on {
-                    "on"
-                } else if is_off {
-                    "off"
-                } else {
-                    "off on some"
-                }
-            ),
-        ];
-        if self.written_iap().is_none_or(|iap| iap.members().is_empty() && !iap.revokes()) {
-            parts.push("nothing was granted".to_owned());
-        }
-        let idle = self.iap.as_ref().map(|iap| binding::idle(iap, made)).unwrap_or_default();
+        let mut parts = match self.is_wildcard() {
+            true => self.summary_of_wildcard(state),
+            false => self.summary_of_matches(state),
+        };
+        // Each may be a typo.
+        let removed = Vec::from_iter(removed_by(made).map(living_identity));
+        let revoked = self.iap.iter().flat_map(|iap| &iap.remove_members);
+        let idle = Vec::from_iter(
+            revoked.filter(|it| !removed.contains(&living_identity(&it.identity()))),
+        );
         if !idle.is_empty() {
             parts.push(format!("nothing to revoke from {}", list(idle)));
         }
@@ -248,91 +232,60 @@ impl Kind for BackendSettings {
     }
 
     fn warnings(&self, state: &State) -> Vec<String> {
-        let mut warnings = Vec::new();
-        let Some(iap) = &self.iap else { return warnings };
-        for Found { backend, access, .. } in &state.found {
-            let public = access.iter().flat_map(|it| binding::unasked_public(iap, &it.policy));
-            warnings.extend(public.map(|member| {
-                format!(
-                    "{member} holds {} on {backend}, which opens it to the public. That is left \
-                     alone; {} would revoke it",
-                    iap.role,
-                    self.spelling.spell("iap.remove_members")
-                )
-            }));
-        }
-        warnings.extend(state.iap_is_off().filter(|_| !self.waits_for(Wait::Iap)));
-        warnings
+        self.iap.as_ref().map(|iap| policy::unasked_openness(self, iap, state)).unwrap_or_default()
     }
-}
-
-fn own_bindings(wishes: &Wishes<BackendSettings>) -> Vec<crate::google::api::iap::Binding> {
-    let targets = wishes.in_force.iter().chain(&wishes.possible);
-    policy::own_bindings(targets.filter_map(|target| target.iap.as_ref()))
 }
 
 impl BackendSettings {
+    fn wanted(&self, wishes: &Wishes<Self>) -> Wanted {
+        // A plain grant takes nothing away and is not checked, so the others make no difference.
+        let targets =
+            wishes.in_force.iter().chain(&wishes.possible).filter(|_| self.depends_on_others());
+        Wanted { asked: Grants::of(targets.filter_map(|it| it.iap.as_ref())), ..Wanted::default() }
+    }
+
     /// The policy with this target's wish fulfilled. `None`: it is so already.
     fn edit(&self, policy: &Policy, stored: &Stored, wishes: &Wishes<Self>) -> Option<Policy> {
-        let iap = self.iap.as_ref()?;
-        let context = match iap.shuts_out() {
-            true => policy::context(policy, &stored.roles, own_bindings(wishes)),
-            false => EditContext::default(),
+        rule::edit(self.iap.as_ref()?, policy, &stored.roles, &self.wanted(wishes))
+    }
+
+    fn summary_of_matches(&self, state: &State) -> Vec<String> {
+        let owner =
+            self.service.as_ref().map(|_| format!("{} has ", self.search().service_and_port()));
+        let iap = match state.backends().filter(|backend| backend.iap_enabled()).count() {
+            0 => "off",
+            count if count == state.found.len() => "on",
+            _ => "off on some",
         };
-        binding::edit(iap, policy, &context)
+        let mut parts = vec![
+            format!("{}backend service {}", owner.unwrap_or_default(), list(state.backends())),
+            format!("IAP is {iap}"),
+        ];
+        if self.written_iap().is_none_or(|iap| iap.members().is_empty() && !iap.revokes()) {
+            parts.push("nothing was granted".to_owned());
+        }
+        parts
     }
 
-    /// The backend services that it has found, and why there may be more.
-    async fn matches(
-        &self,
-        reader: &Reader,
-        memory: &Memory,
-    ) -> Result<(Vec<Match>, Option<Reason>), Reason> {
-        let search = self.search();
-        let inventory = gather::inventory(reader, &search, &memory.search).await?;
-        let with_owners = |reason: Reason| reason.explained(near_misses::owners(&inventory));
-        let found = inventory.backend_services(self.takes_a_mesh());
-        let found = found
-            .map_err(|reason| with_owners(reason).near(near_misses::instead(reader, &inventory)))?;
-        let (mut matches, mut doubt) = (Vec::new(), None);
-        for one in found {
-            match one {
-                Ok(matched) => matches.push(matched),
-                Err(reason) if self.is_wildcard() => doubt = Some(reason),
-                Err(reason) => return Err(reason),
-            }
+    fn summary_of_wildcard(&self, state: &State) -> Vec<String> {
+        let (pattern, count) = (self.search().service_and_port(), state.found.len());
+        let mut parts = vec![format!("{pattern} has {count} backend services")];
+        if self.waits_for(Wait::Protected) {
+            parts.push("no app is open".to_owned());
         }
-        if search.wanted == Wanted::AllBackendServices {
-            doubt = doubt.or_else(|| inventory.other_backend_services().map(with_owners));
+        if !state.open_apps.is_empty() {
+            parts.push(format!(
+                "these apps are open, so they still admit anybody: {}",
+                list(&state.open_apps)
+            ));
         }
-        if doubt.is_none() || !matches.is_empty() {
-            self.require_count(&matches)?;
+        let Unreached { of_other_clusters, not_gkes } = state.unreached;
+        let unreached =
+            [(of_other_clusters, "of other clusters"), (not_gkes, "behind IAP that are not GKE's")];
+        for (count, whose) in unreached.into_iter().filter(|(count, _)| *count > 0) {
+            parts.push(format!("not reached: {count} backend services {whose}"));
         }
-        if self.is_wildcard() && doubt.is_none() {
-            memory.search.keep_listings(&inventory);
-        }
-        Ok((matches, doubt))
-    }
-
-    fn require_count(&self, matches: &[Match]) -> Result<(), Reason> {
-        let (search, count, min) = (self.search(), matches.len(), self.min_matches.unwrap_or(1));
-        let names = list(matches.iter().map(|found| &found.backend));
-        if count > 1 && self.matching == Matching::One && !self.is_wildcard() {
-            let keys = match self.service {
-                Some(_) => "`name`, `region`, `ingress` or `gateway`",
-                None => "`region`",
-            };
-            return Err(Reason::refused(format!(
-                "{count} backend services match {search}: {names}"
-            ))
-            .hint(format!("Narrow it with {keys}, or set {}", self.spelling.spell("match: all"))));
-        }
-        if count < min {
-            return Err(Reason::not_yet(format!(
-                "{count} of {min} backend services for {search}: {names}"
-            )));
-        }
-        Ok(())
+        parts
     }
 
     async fn explain(&self, reader: &Reader, memory: &Memory, reason: Reason) -> Reason {

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::access::Roles;
-use super::binding::Context;
+use super::access::{Layer, Roles};
+use super::rule::Wanted;
 use crate::explain::causes::Objects;
 use crate::explain::probe::HealthCheck;
 use crate::google::api::compute::{BACKEND_SERVICES, BackendService, Health};
@@ -13,8 +13,9 @@ use crate::google::api::iap::{IapProject, Policy};
 use crate::google::error::{self, ApiError, Class};
 use crate::inventory::frontends::Front;
 use crate::inventory::gather::SearchMemory;
-use crate::inventory::matching::Match;
+use crate::inventory::matching::{Match, Unreached};
 use crate::inventory::reader::Reader;
+use crate::reason::Reason;
 use crate::round::background::Background;
 use crate::values::text::{join, list};
 
@@ -23,26 +24,43 @@ pub struct State {
     pub project: Rc<IapProject>,
     pub found: Vec<Found>,
     pub serving: Serving,
+    /// For a wildcard's summary: the apps that its revoked members can still enter, and what it
+    /// did not reach at all.
+    pub open_apps: BTreeSet<String>,
+    pub unreached: Unreached,
 }
 
 pub struct Found {
     pub matched: Rc<Match>,
     /// The latest read of it.
     pub backend: Rc<BackendService>,
-    /// Set once its policy has been read, which takes an `iap` block.
+    /// Set once its policy has been read, if the target needs that.
     pub access: Option<Access>,
 }
 
 pub struct Access {
     /// The policy as it is or, under `plan`, as it would be.
-    pub policy: Rc<Policy>,
-    pub context: Rc<Context>,
+    pub layer: Layer,
+    pub roles: Roles,
+    pub wanted: Wanted,
+}
+
+impl Found {
+    /// The app as people know it: by its Service, or else by its backend service.
+    pub fn app(&self) -> String {
+        match self.matched.services.first() {
+            Some((service, _)) => service.clone(),
+            None => format!("backend service {}", self.backend),
+        }
+    }
 }
 
 /// A backend service that a target has selected.
 pub struct Resource {
     pub project: Rc<IapProject>,
     pub matched: Rc<Match>,
+    /// Why it is not proven to be the target's, if so. It is then read, but never written.
+    pub unproven: Option<Reason>,
 }
 
 /// What a worker has read of it.
@@ -59,6 +77,8 @@ pub struct Memory {
     pub search: SearchMemory,
     pub explanation: Background<Rc<Objects>>,
     pub health_check: Background<HealthCheck>,
+    /// The ids of the backend services whose policies last admitted the public.
+    pub public_policies: RefCell<BTreeSet<String>>,
     pub url_was_open: Cell<bool>,
     pub url_answer: RefCell<Option<UrlAnswer>>,
 }

@@ -1,7 +1,9 @@
 use serde_json::{Value, from_value, json};
 
+use super::state::Found;
 use super::*;
 use crate::google::api::compute::BackendService;
+use crate::inventory::matching::Match;
 use crate::kinds::cluster::endpoints::tests::alone;
 
 const ANA: &str = "user:ana@example.com";
@@ -23,9 +25,14 @@ fn state(backends: &[(&[&str], usize, bool)]) -> State {
             groups: Vec::new(),
             serves,
             services: Default::default(),
+            cluster_uids: Default::default(),
             cluster: None,
         });
-        let access = Access { policy: Rc::new(policy), context: Rc::default() };
+        let access = Access {
+            layer: Layer::of_backend(&backend, Rc::new(policy)),
+            roles: Default::default(),
+            wanted: Wanted::default(),
+        };
         found.push(Found { matched, backend, access: Some(access) });
     }
     State { found, ..State::default() }
@@ -35,8 +42,8 @@ fn decision(keys: &Value, state: State) -> String {
     let (target, wishes) = alone::<BackendSettings>(keys);
     let (mut writes, mut verdict) = (Vec::new(), "done");
     for Found { matched, backend, access } in state.found {
-        let resource = Resource { project: Rc::default(), matched };
-        let policy = access.map(|access| access.policy);
+        let resource = Resource { project: Rc::default(), matched, unproven: None };
+        let policy = access.map(|access| access.layer.policy);
         let stored = Stored { backend: Some(backend.clone()), policy, roles: Default::default() };
         match target.decide(&resource, &stored, &wishes, None) {
             Ok(Decision::AsAsked) => {}
@@ -74,18 +81,22 @@ fn what_is_written_and_what_must_be_seen_twice() {
 }
 
 #[test]
-fn iap_that_is_off_is_waited_for_or_warned_of() {
+fn iap_that_is_off_is_waited_for_or_fails_the_target_or_is_warned_of() {
     let table = [
-        (json!({"members": [ANA]}), true),
-        (json!({}), true),
-        (json!({"members": [ANA], "require_enabled": false}), false),
-        (json!({"remove_members": [ANA]}), false),
-        (json!({"remove_members": [ANA], "require_enabled": true}), true),
-        (json!({"members": [], "exclusive": true}), false),
+        (json!({"members": [ANA]}), "waits"),
+        (json!({}), "waits"),
+        (json!({"members": [ANA], "require_enabled": false}), "warns"),
+        (json!({"remove_members": [ANA]}), "fails"),
+        (json!({"remove_members": [ANA], "require_enabled": true}), "waits"),
+        (json!({"remove_members": [ANA], "require_enabled": false}), "warns"),
+        (json!({"remove_members": [ANA], "allow_others": ["true"]}), "warns"),
+        (json!({"members": [], "exclusive": true}), "fails"),
     ];
-    for (iap, waits) in table {
+    for (iap, expected) in table {
         let target: BackendSettings = from_value(json!({"iap": iap})).unwrap();
         let warnings = target.warnings(&state(&[(&[], 1, true), (&[], 1, false)]));
-        assert_eq!((target.waits_for(Wait::Iap), warnings.is_empty()), (waits, waits), "{iap}");
+        let fails = target.iap.as_ref().is_some_and(Iap::fails_if_off);
+        let seen = [target.waits_for(Wait::Iap), fails, !warnings.is_empty()];
+        assert_eq!(seen, ["waits", "fails", "warns"].map(|it| it == expected), "{iap}");
     }
 }

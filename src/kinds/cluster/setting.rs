@@ -19,7 +19,7 @@ pub fn id(setting: &str, cluster: &Cluster, is_read_only: bool) -> ResourceId {
         return ResourceId::to_read(&key);
     }
     let name = format!("the {setting} of {}", cluster.path());
-    ResourceId { key, name, part_of: Some(cluster.identity()) }
+    ResourceId { key, name: Some(name), part_of: Some(cluster.identity()) }
 }
 
 /// A direct read. Before a change, it waits out the updates that may already be making it.

@@ -85,6 +85,7 @@ impl Keys for PeeringSettings {
         self.check_rules(context)?;
         let (resource, demand) = (self.in_config(context.place), self.demand());
         let mut checked = Checked { resource, demand, ..Checked::with_outputs(Self::OUTPUTS) };
+        checked.ignores_cluster = self.name.is_some() && self.network.is_some();
         // Only a cluster's own peering has endpoints.
         checked.output_keys.retain(|key| self.name.is_none() || !key.ends_with("_endpoint"));
         Ok(checked)
@@ -179,7 +180,7 @@ impl Kind for PeeringSettings {
             .hint(format!("If nobody else changed it, set {remedy} and run again")))
     }
 
-    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+    fn update(&self, state: &mut State, _: usize, reading: &Reading<Self>) {
         state.network = reading.stored.network.clone();
     }
 
@@ -265,7 +266,7 @@ impl PeeringSettings {
         let (network, peering) = state.peering().ok_or_else(|| self.no_single_match(&state))?;
         let id = ResourceId {
             key: format!("{} {}", network.identity(), peering.name),
-            name: format!("peering {} of {}", peering.name, state.path),
+            name: Some(format!("peering {} of {}", peering.name, state.path)),
             part_of: Some(network.identity()),
         };
         Ok(Selection::new(state.clone(), vec![(id, state)]))

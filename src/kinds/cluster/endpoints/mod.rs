@@ -157,7 +157,7 @@ impl Kind for ControlPlaneSettings {
         read_back::require_others_kept(written, cluster, &asks)
     }
 
-    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+    fn update(&self, state: &mut State, _: usize, reading: &Reading<Self>) {
         state.cluster = Rc::clone(&reading.stored);
     }
 

@@ -1,15 +1,11 @@
 //! The entries that an `authorized_networks` target lists.
 
-use std::borrow::Cow;
-use std::fmt;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserializer, Error, MapAccess, Visitor};
 
 use crate::values::address::Address;
 use crate::values::names::Period;
+use crate::yaml::shorthand::{Shorthand, TextOrMap};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Entry {
@@ -22,40 +18,13 @@ pub struct Entry {
 }
 
 /// An `Entry`, or just its address.
-pub struct Addition(pub Entry);
+pub type Addition = TextOrMap<Entry>;
 
-impl<'de> Deserialize<'de> for Addition {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer
-            .deserialize_struct("Entry", &["cidr", "name", "expires_after"], EitherForm)
-            .map(Self)
-    }
-}
+impl Shorthand for Entry {
+    const EXPECTING: &str = "a range, or {cidr, name, expires_after}";
+    const KEYS: &[&str] = &["cidr", "name", "expires_after"];
 
-struct EitherForm;
-
-impl<'de> Visitor<'de> for EitherForm {
-    type Value = Entry;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a range, or {cidr, name, expires_after}")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<Entry, E> {
-        Ok(Entry { cidr: text.parse().map_err(E::custom)?, name: None, expires_after: None })
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Entry, A::Error> {
-        Entry::deserialize(MapAccessDeserializer::new(map))
-    }
-}
-
-impl JsonSchema for Addition {
-    fn schema_name() -> Cow<'static, str> {
-        "Addition".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<Entry>()]})
+    fn of_text(text: &str) -> Result<Self, String> {
+        Ok(Self { cidr: text.parse()?, name: None, expires_after: None })
     }
 }

@@ -14,6 +14,7 @@ use crate::values::address::Address;
 use crate::values::job::{self, Step};
 use crate::values::names::Period;
 use crate::values::variables::Spelling;
+use crate::yaml::shorthand::TextOrMap;
 
 const ONE_HOUR: Period = Period(Duration::from_secs(3600));
 
@@ -89,7 +90,7 @@ impl AuthorizedNetworksSettings {
         self.step = context.step.cloned();
         context.warn_if_unset(&["add", "remove", "release"]);
         // A runner's address is somebody else's tomorrow.
-        for Addition(entry) in self.add.iter_mut().filter(|one| one.0.cidr == Address::Own) {
+        for TextOrMap(entry) in self.add.iter_mut().filter(|one| one.0.cidr == Address::Own) {
             entry.expires_after.get_or_insert(ONE_HOUR);
         }
         context.require_cluster("", "an authorized_networks target")?;

@@ -153,7 +153,7 @@ impl Kind for AuthorizedNetworksSettings {
         !self.is_read_only && found.cluster.may_be_at(place)
     }
 
-    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+    fn update(&self, state: &mut State, _: usize, reading: &Reading<Self>) {
         *state = State::clone(&reading.stored);
         if let Some(Write::Cluster { update: ClusterUpdate::AuthorizedNetworks(list), .. }) =
             &reading.planned

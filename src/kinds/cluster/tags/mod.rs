@@ -178,7 +178,7 @@ impl Kind for NodeTagsSettings {
         })
     }
 
-    fn update(state: &mut State, _: usize, reading: &Reading<Self>) {
+    fn update(&self, state: &mut State, _: usize, reading: &Reading<Self>) {
         state.cluster = Rc::clone(&reading.stored);
     }
 

@@ -1,0 +1,325 @@
+//! The one rule for access to a backend service: what a target edits in its policy, and what is
+//! still wrong afterwards. No I/O.
+//!
+//! A binding is known by its role and its condition's title. Stored bindings that differ only in
+//! the expression or the description are versions of one binding.
+//!
+//! `edit` and `check` are apart because an edit never waits for the levels above the backend
+//! service. A leaver is taken out even if those levels cannot be read.
+
+use std::collections::HashSet;
+
+use serde_json::json;
+
+use super::access::{Grant, Level, Roles, admits, describe, has_expired};
+use super::iap::{AllowedInherited, Condition, Iap};
+use crate::google::api::iap::{Binding, Policy};
+use crate::kinds::change::{Change, Item};
+use crate::values::member::{PUBLIC, identity, living_identity};
+
+/// What the run wants of one backend service, beside a target's own `iap` block.
+#[derive(Default)]
+pub struct Wanted {
+    /// The grants of every target that fits it.
+    pub asked: Grants,
+    /// The grants of the targets that `--only` omits.
+    pub omitted: Grants,
+}
+
+/// Each is a member's identity, in one version of one binding.
+#[derive(Default)]
+pub struct Grants(HashSet<(Version, String)>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Version {
+    role: String,
+    condition: Option<Condition>,
+}
+
+/// Something that fails a target after its edit.
+pub enum Problem<'a> {
+    /// `exclusive`: this grant admits somebody else.
+    Stranger(Grant<'a>),
+    /// `remove_members`: this grant names the member.
+    StillNamed(Grant<'a>),
+    /// `remove_members`: this grant has the revoked member's address, under another prefix.
+    SameAddress(Grant<'a>, String),
+    /// `remove_members`: this grant to a domain or to the public includes the revoked member.
+    OpenTo(Grant<'a>, String),
+    /// `members` with a `condition`: this grant has none, so the condition limits nothing.
+    Unconditional(Grant<'a>),
+}
+
+/// The policy with this target's edits. `None`: it has them already.
+pub fn edit(iap: &Iap, stored: &Policy, roles: &Roles, wanted: &Wanted) -> Option<Policy> {
+    let own = Version::wanted_by(iap);
+    let members = HashSet::from_iter(iap.members().iter().map(|member| member.identity()));
+    let revoked = HashSet::from_iter(iap.remove_members.iter().map(|member| member.identity()));
+
+    let mut policy = stored.clone();
+    let mut present = HashSet::new();
+    for binding in &mut policy.bindings {
+        let version = Version::of(binding);
+        let place = Place {
+            is_own_version: version == own,
+            is_own_binding: version.is_same_binding(&own),
+            has_expired: has_expired(binding, stored),
+            admits: admits(binding, stored, Level::Backend, roles),
+        };
+        // No edit takes away what the run asks for.
+        binding.members.retain(|member| {
+            !leaves(iap, &members, &revoked, member, &place) || wanted.asked.has(&version, member)
+        });
+        if place.is_own_version {
+            present.extend(binding.members.iter().map(|member| identity(member)));
+        }
+    }
+
+    let mut missing = Vec::new();
+    for member in iap.members() {
+        if present.insert(member.identity()) {
+            missing.push(member.to_string());
+        }
+    }
+    if missing.is_empty() && policy.bindings == stored.bindings {
+        return None;
+    }
+    match policy.bindings.iter_mut().find(|binding| Version::of(binding) == own) {
+        Some(binding) => binding.members.extend(missing),
+        None => policy.bindings.push(Binding { members: missing, ..own.empty_binding() }),
+    }
+    // Google refuses a binding without members.
+    policy.bindings.retain(|binding| !binding.members.is_empty());
+    Some(policy)
+}
+
+/// How a stored binding relates to the target.
+struct Place {
+    is_own_version: bool,
+    is_own_binding: bool,
+    has_expired: bool,
+    admits: bool,
+}
+
+/// Whether one of the target's keys takes a member out of a stored binding.
+fn leaves(
+    iap: &Iap,
+    members: &HashSet<String>,
+    revoked: &HashSet<String>,
+    member: &str,
+    place: &Place,
+) -> bool {
+    let (stored, living) = (identity(member), living_identity(member));
+
+    // `members` leave the binding's other unexpired versions.
+    if members.contains(&stored) {
+        return place.is_own_binding && !place.is_own_version && !place.has_expired;
+    }
+
+    // `remove_members` and their `deleted:` forms leave every binding that admits them. With a
+    // condition or another role, they leave only the target's binding, in all its versions.
+    let is_in_reach = if iap.is_for_one_binding() { place.is_own_binding } else { place.admits };
+    if is_in_reach && (revoked.contains(&stored) || revoked.contains(&living)) {
+        return true;
+    }
+
+    // `exclusive` takes everybody else out of the target's binding, in all its versions. A
+    // `deleted:` member cannot be among `members`, so `allow_others` is the way to keep one.
+    let is_kept_deleted = stored != living && iap.allows(&stored);
+    iap.exclusive && place.is_own_binding && !is_kept_deleted
+}
+
+/// What is wrong with a grant that admits somebody after the edit, if anything.
+pub fn check<'a>(
+    iap: &Iap,
+    grant: Grant<'a>,
+    wanted: &Wanted,
+    allowed_inherited: &[AllowedInherited],
+) -> Option<Problem<'a>> {
+    let (member, version) = (identity(grant.member), Version::of(grant.binding));
+    let is_here = grant.layer.level == Level::Backend;
+    let mut revoked = iap.remove_members.iter().map(|revoked| revoked.identity());
+    let is_revoked = revoked.clone().any(|revoked| revoked == member);
+
+    // No check counts an accepted grant.
+    let is_asked = is_here && wanted.asked.has(&version, &member);
+    if is_asked || iap.allows(&member) && !is_revoked {
+        return None;
+    }
+
+    if is_revoked {
+        return Some(Problem::StillNamed(grant));
+    }
+    if let Some(twin) =
+        revoked.clone().find(|it| address(it).is_some_and(|it| Some(it) == address(&member)))
+    {
+        return Some(Problem::SameAddress(grant, twin));
+    }
+    if let Some(included) = revoked.find(|revoked| includes(&member, revoked)) {
+        return Some(Problem::OpenTo(grant, included));
+    }
+
+    // An omitted target excuses no revoked member, but the other checks accept its grants.
+    if is_here && wanted.omitted.has(&version, &member) {
+        return None;
+    }
+    let is_granted = iap.members().iter().any(|granted| granted.identity() == member);
+    let is_plain = version.role == *iap.role && version.condition.is_none();
+    if is_here && is_granted && is_plain && iap.condition.is_some() {
+        return Some(Problem::Unconditional(grant));
+    }
+    let expression = version.condition.as_ref().map(|condition| condition.expression.as_str());
+    let is_allowed = !is_here && allowed_inherited.iter().any(|it| it.accepts(&member, expression));
+    (iap.exclusive && !is_allowed).then_some(Problem::Stranger(grant))
+}
+
+/// The address of a user, a group or a service account.
+fn address(member: &str) -> Option<&str> {
+    ["user:", "group:", "serviceAccount:"].iter().find_map(|prefix| member.strip_prefix(prefix))
+}
+
+/// Whether a grant to `crowd` admits `member` without naming it.
+fn includes(crowd: &str, member: &str) -> bool {
+    let domain = member.strip_prefix("user:").and_then(|address| address.rsplit_once('@'));
+    let is_in_domain =
+        domain.is_some_and(|(_, domain)| crowd.strip_prefix("domain:") == Some(domain));
+    is_in_domain || PUBLIC.contains(&crowd) && !member.starts_with("deleted:")
+}
+
+/// The target's own version whole, and of the other bindings only what they lose.
+pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, backend: &str) -> Change {
+    let own = Version::wanted_by(iap);
+    let items = |policy: &Policy| {
+        let mut items = Vec::new();
+        for binding in &policy.bindings {
+            let version = Version::of(binding);
+            let label = (version != own).then(|| format!("as {}", version.name()));
+            let item = |member: &String| Item { value: member.clone(), label: label.clone() };
+            items.extend(binding.members.iter().map(|member| (version.clone(), item(member))));
+        }
+        items
+    };
+    let after = items(edited);
+    let kept: HashSet<_> = after.iter().collect();
+    let mut before = items(stored);
+    before.retain(|it| it.0 == own || !kept.contains(it));
+    let before = Vec::from_iter(before.into_iter().map(|(_, item)| item));
+    let after = Vec::from_iter(after.iter().filter(|it| it.0 == own).map(|it| it.1.clone()));
+    Change::of_list(format!("{} on {backend}", own.name()), &before, &after)
+}
+
+/// The target's binding with no members, to find out whether its role admits anybody.
+pub fn own_binding(iap: &Iap) -> Binding {
+    Version::wanted_by(iap).empty_binding()
+}
+
+impl Grants {
+    pub fn of<'a>(targets: impl Iterator<Item = &'a Iap>) -> Self {
+        let grants = |iap: &'a Iap| {
+            iap.members().iter().map(|member| (Version::wanted_by(iap), member.identity()))
+        };
+        Self(targets.flat_map(grants).collect())
+    }
+
+    fn has(&self, version: &Version, member: &str) -> bool {
+        self.0.contains(&(version.clone(), identity(member)))
+    }
+}
+
+impl Version {
+    fn wanted_by(iap: &Iap) -> Self {
+        Self {
+            role: iap.role.to_string(),
+            condition: iap.condition.as_ref().map(Condition::trimmed),
+        }
+    }
+
+    fn of(binding: &Binding) -> Self {
+        Self { role: binding.role.clone(), condition: Condition::of(binding) }
+    }
+
+    fn title(&self) -> Option<&str> {
+        self.condition.as_ref().map(|condition| condition.title.as_str())
+    }
+
+    fn is_same_binding(&self, other: &Self) -> bool {
+        self.role == other.role && self.title() == other.title()
+    }
+
+    fn name(&self) -> String {
+        describe(&self.role, self.title())
+    }
+
+    fn empty_binding(self) -> Binding {
+        let condition = self.condition.map(|condition| json!(condition));
+        Binding { role: self.role, condition, ..Binding::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value};
+
+    use super::*;
+
+    const ROLE: &str = "roles/iap.httpsResourceAccessor";
+    const ANA: &str = "user:ana@example.com";
+    const BO: &str = "user:bo@example.com";
+
+    fn policy(bindings: &Value) -> Policy {
+        from_value(json!({"etag": "e", "bindings": bindings})).unwrap()
+    }
+
+    #[test]
+    fn a_binding_that_admits_none_of_its_members_is_left_alone_and_an_edit_is_made_once() {
+        let nights = json!({"title": "nights", "expression": "true"});
+        let others = [
+            json!({"role": ROLE, "members": [BO], "condition": nights, "futureField": 1}),
+            json!({"role": "roles/iap.admin", "members": [ANA]}),
+        ];
+        // The keys, the members before, and those after; `None` if nothing is to be written.
+        type Members = &'static [&'static str];
+        let table: [(Value, Members, Option<Members>); 9] = [
+            (json!({"members": [ANA]}), &[], Some(&[ANA])),
+            (json!({"members": [ANA, ANA]}), &[BO], Some(&[BO, ANA])),
+            (json!({"members": [ANA]}), &["user:Ana@Example.com", BO], None),
+            (json!({"remove_members": [ANA]}), &["user:ANA@example.com", BO], Some(&[BO])),
+            (json!({"remove_members": [ANA]}), &[ANA], Some(&[])),
+            (json!({"remove_members": [ANA]}), &[], None),
+            (json!({"members": [ANA], "exclusive": true}), &[BO, "allUsers"], Some(&[ANA])),
+            (json!({"members": [], "exclusive": true}), &[BO], Some(&[])),
+            (json!({}), &[BO], None),
+        ];
+        let with = |members: &[&str]| {
+            let own = json!({"role": ROLE, "members": members});
+            Value::from_iter(others.iter().cloned().chain((!members.is_empty()).then_some(own)))
+        };
+        for (keys, before, after) in table {
+            let iap: Iap = from_value(keys.clone()).unwrap();
+            let edit = |policy: &Policy| edit(&iap, policy, &Roles::new(), &Wanted::default());
+            let edited = edit(&policy(&with(before)));
+            assert_eq!(edited.as_ref().map(|now| json!(now.bindings)), after.map(with), "{keys}");
+            assert!(edited.is_none_or(|now| edit(&now).is_none()), "{keys}");
+        }
+    }
+
+    #[test]
+    fn a_version_is_known_by_all_three_of_its_fields() {
+        let iap = from_value(json!({"condition": {"title": "t", "expression": "true"}})).unwrap();
+        let table = [
+            (json!({"title": "t", "expression": "true\n", "description": ""}), true),
+            (json!({"title": "t", "expression": "true", "description": "d"}), false),
+            (json!({"title": "t", "expression": "false"}), false),
+            (json!({"title": "u", "expression": "true"}), false),
+            (Value::Null, false),
+        ];
+        for (condition, expected) in table {
+            let stored = policy(&json!([{"role": ROLE, "condition": condition}]));
+            assert_eq!(
+                Version::wanted_by(&iap) == Version::of(&stored.bindings[0]),
+                expected,
+                "{condition}"
+            );
+        }
+    }
+}
