@@ -1,6 +1,8 @@
 //! The rest of a load balancer that blocks the deletion of a network: target pools, instance
 //! groups, the controller's firewall rules and Gateways' URL maps.
 
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use jiff::Timestamp;
@@ -9,7 +11,7 @@ use super::candidates::{Candidate, Listings, Part};
 use super::index::{Creator, Group};
 use super::labels;
 use super::reader::Reader;
-use super::routing::Routing;
+use super::routing::{Routing, UrlMaps};
 use super::search::Search;
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
@@ -19,6 +21,7 @@ use crate::google::api::compute::{
 use crate::google::api::frontends::{URL_MAPS, UrlMap};
 use crate::google::api::listing::{Collection, Gaps};
 use crate::google::error::{Class, Result};
+use crate::values::names::region_of;
 
 const GATEWAY: &str = "gkegw1-";
 
@@ -61,15 +64,11 @@ pub async fn list(
     [&pools.1, &groups.1, &maps.gaps].iter().try_for_each(|gaps| gaps.require_none_in(region))?;
     parts.candidates.extend(wanted(search, pools.0.iter().chain(&groups.0)));
     // Those that answer 404 and 500 have no groups, so only a URL map can tell whose they are.
-    let mut own = Vec::from_iter(listings.backends.by_name.values().flatten().filter(|backend| {
+    let groupless = listings.backends.by_name.values().flatten().filter(|backend| {
         let is_groupless = backend.name.starts_with(GATEWAY) && backend.groups().next().is_none();
         is_whole && is_groupless && search.fits(backend) && reader.place.project == project
-    }));
-    for (map, routing) in &maps.all {
-        parts.candidates.extend(of_url_map(map, routing, listings, &own));
-    }
-    own.retain(|it| !maps.all.iter().any(|(map, routing)| goes_with(it, map, routing)));
-    parts.candidates.extend(own.iter().map(|it| bare(&it.self_link, it.created(), None)));
+    });
+    parts.candidates.extend(of_gateways(&maps, groupless, listings));
     Ok(parts)
 }
 
@@ -150,41 +149,79 @@ fn of_group(listed: &Listed) -> Option<Candidate> {
     Some(Candidate { group: Some(Rc::new(group)), ..candidate })
 }
 
-/// A Gateway's belongs to the cluster that it names, or else to whichever owns its groups.
-fn of_url_map(
-    map: &UrlMap,
-    routing: &Routing,
+/// What tells whose a Gateway's part is: the cluster that a URL map names, or else a group that the
+/// map leads to.
+#[derive(Clone, Default)]
+struct Clue {
+    cluster: Option<Link>,
+    group: Option<Rc<Group>>,
+}
+
+/// The Gateways' URL maps, and the backend services that go with them. One goes with a map if the
+/// map leads to it, or if both names start with the same `gkegw1-ID-`.
+fn of_gateways<'a>(
+    maps: &UrlMaps,
+    groupless: impl Iterator<Item = &'a Rc<BackendService>>,
     listings: &Listings,
-    own: &[&Rc<BackendService>],
 ) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    // By a backend service's path, and by ID.
+    let mut known: HashMap<&str, Vec<Clue>> = HashMap::new();
+    for (map, routing) in &maps.all {
+        let (link, clues) = (&map.self_link, clues_of(map, routing, listings));
+        let created = map.creation_timestamp.parse().ok();
+        candidates.extend(clues.iter().map(|clue| clue.about(link, created)));
+        for key in routing.backends().map(Link::path).chain(gateway_id(link)) {
+            known.entry(key).or_default().extend(clues.iter().cloned());
+        }
+    }
+    known.values_mut().for_each(drop_repeats);
+    for backend in groupless {
+        let (link, created) = (&backend.self_link, backend.created());
+        let keys = gateway_id(link).into_iter().chain([link.path()]);
+        let found = Vec::from_iter(keys.filter_map(|key| known.get(key)));
+        if found.is_empty() {
+            candidates.push(Clue::default().about(link, created));
+        }
+        candidates.extend(found.into_iter().flatten().map(|clue| clue.about(link, created)));
+    }
+    candidates
+}
+
+/// There are none if the map is not a Gateway's.
+fn clues_of(map: &UrlMap, routing: &Routing, listings: &Listings) -> Vec<Clue> {
     let cluster = labels::gateway_cluster(&map.description).map(Into::into);
     if cluster.is_none() && !map.self_link.name().starts_with(GATEWAY) {
         return Vec::new();
     }
-    let created = map.creation_timestamp.parse().ok();
-    let mut parts = vec![bare(&map.self_link, created, cluster.clone())];
-    let own = own.iter().filter(|backend| goes_with(backend, map, routing));
-    parts.extend(own.map(|it| bare(&it.self_link, it.created(), cluster.clone())));
     let routed = routing.backends().flat_map(|link| {
         listings.backends.named(link.name()).iter().filter(move |it| it.self_link == *link)
     });
-    let mut candidates = Vec::new();
     let groups = routed.flat_map(|backend| backend.groups());
-    for group in groups.filter_map(|group| listings.negs.by_link.get(group)) {
-        candidates
-            .extend(parts.iter().map(|it| Candidate { group: Some(group.clone()), ..it.clone() }));
+    let groups = groups.filter_map(|group| listings.negs.by_link.get(group).cloned());
+    let mut clues =
+        Vec::from_iter(groups.map(|group| Clue { cluster: cluster.clone(), group: Some(group) }));
+    drop_repeats(&mut clues);
+    if clues.is_empty() { vec![Clue { cluster, group: None }] } else { clues }
+}
+
+/// One creator's groups in one region have one owner, so the youngest stands for them all.
+/// Otherwise every part would be paired with every group of its cluster.
+fn drop_repeats(clues: &mut Vec<Clue>) {
+    clues.sort_by_key(|clue| Reverse(clue.group.as_ref().map(|group| group.created)));
+    let origin = |group: &Group| (group.creator.clone(), region_of(group.link.zone()).to_owned());
+    let mut seen = HashSet::new();
+    clues.retain(|clue| seen.insert((clue.cluster.clone(), clue.group.as_deref().map(origin))));
+}
+
+fn gateway_id(link: &Link) -> Option<&str> {
+    Some(link.name().strip_prefix(GATEWAY)?.split_once('-')?.0)
+}
+
+impl Clue {
+    fn about(&self, link: &Link, created: Option<Timestamp>) -> Candidate {
+        let Self { cluster, group } = self.clone();
+        let part = Part { link: link.clone(), created, tags: Vec::new(), cluster };
+        Candidate { part: Some(Rc::new(part)), group, ..Candidate::default() }
     }
-    if candidates.is_empty() { parts } else { candidates }
-}
-
-/// The map leads to it, or both names start with the same `gkegw1-ID-`.
-fn goes_with(backend: &BackendService, map: &UrlMap, routing: &Routing) -> bool {
-    let start = |name: &str| Some(name.strip_prefix(GATEWAY)?.split_once('-')?.0.to_owned());
-    start(map.self_link.name()).is_some_and(|id| Some(id) == start(&backend.name))
-        || !routing.hosts(&backend.self_link).is_empty()
-}
-
-fn bare(link: &Link, created: Option<Timestamp>, cluster: Option<Link>) -> Candidate {
-    let part = Part { link: link.clone(), created, tags: Vec::new(), cluster };
-    Candidate { part: Some(Rc::new(part)), ..Candidate::default() }
 }
