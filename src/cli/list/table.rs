@@ -50,7 +50,13 @@ pub fn json(rows: &[Row], hosts: Option<&Hosts>) -> String {
             "access": grants.as_ref().map(|all| Value::from_iter(all.iter().map(access))),
         })
     };
-    inert_json(&format!("{:#}\n", Value::from_iter(rows.iter().map(object))))
+    // Each row repeats all the inherited members, so only one row's JSON value is held at a time.
+    let mut text = String::from("[");
+    for (index, row) in rows.iter().enumerate() {
+        text += if index == 0 { "\n  " } else { ",\n  " };
+        text += &inert_json(&format!("{:#}", object(row))).replace('\n', "\n  ");
+    }
+    text + if rows.is_empty() { "]\n" } else { "\n]\n" }
 }
 
 /// The same strings to a parser, but no command to a CI runner and no escape to a terminal.
@@ -72,9 +78,11 @@ pub fn text(rows: &[Row], hosts: Option<&Hosts>) -> String {
     let mut lines = console::table(&table);
 
     let grants = rows.iter().flat_map(|row| row.grants().unwrap_or_default());
-    let inherited = grants.filter(|grant| grant.layer.level != Level::Backend);
-    let inherited: BTreeSet<_> =
-        inherited.map(|it| (it.layer.level, &it.layer.holder, marked(&it))).collect();
+    // Every row repeats them, and `collect` would hold all the repeats at once.
+    let mut inherited = BTreeSet::new();
+    for grant in grants.filter(|grant| grant.layer.level != Level::Backend) {
+        inherited.insert((grant.layer.level, &grant.layer.holder, marked(&grant)));
+    }
     if !inherited.is_empty() {
         lines.push("\nAlso admitted wherever IAP is on, by a grant above:".to_owned());
     }
