@@ -63,13 +63,13 @@ fn pages_that_run_in_a_circle_are_given_up() {
 }
 
 #[test]
-fn at_most_32_requests_are_in_flight() {
+fn at_most_64_requests_are_in_flight() {
     let scene = Scene::new();
     scene.world().fault("/networks/", usize::MAX, Fault::Stall);
     let targets: String =
-        (0..50).map(|n| format!("\n  p{n}: {{name: a, network: n{n}}}")).collect();
+        (0..80).map(|n| format!("\n  p{n}: {{name: a, network: n{n}}}")).collect();
     let _running = scene.latch(&format!("peerings:{targets}")).spawn();
-    scene.eventually("32 requests", || scene.world().log.len() >= 32);
+    scene.eventually("64 requests", || scene.world().log.len() >= 64);
     scene.pass(Duration::from_secs(10));
-    assert_eq!(scene.world().log.len(), 32);
+    assert_eq!(scene.world().log.len(), 64);
 }

@@ -44,11 +44,11 @@ fn a_rate_limit_stops_every_caller_of_that_api() {
         ("container", "wait"),
     ];
     side_by_side(cases, |(api, command)| {
-        let (scene, _, grants) = with_services(50);
+        let (scene, _, grants) = with_services(80);
         let config = match api {
             "iap" => grants,
-            "compute" => many("peerings", 50, |n| format!("name: p, network: n{n}")),
-            _ => many("authorized_networks", 50, |n| {
+            "compute" => many("peerings", 80, |n| format!("name: p, network: n{n}")),
+            _ => many("authorized_networks", 80, |n| {
                 format!("cluster: projects/shop/locations/europe-west1/clusters/c{n}")
             }),
         };
@@ -60,7 +60,7 @@ fn a_rate_limit_stops_every_caller_of_that_api() {
         running.exits(143);
         // Only those that were in flight when the first refusal came.
         let sent = arrivals(&scene, api).len();
-        assert!(sent <= 32, "{sent}");
+        assert!(sent <= 64, "{sent}");
     });
 }
 

@@ -146,17 +146,17 @@ control_planes: {{api: {{dns_access: false}}}}"
 fn slow_peering_updates_starve_no_grant() {
     let scene = Scene::new();
     scene.world().quirks.operation_time = HOUR;
-    for n in 0..40 {
+    for n in 0..72 {
         scene.world().add_peering(&format!("projects/shop/global/networks/n{n}"), "p");
     }
     let slow =
-        many("peerings", 40, |n| format!("name: p, network: n{n}, export_custom_routes: true"));
+        many("peerings", 72, |n| format!("name: p, network: n{n}, export_custom_routes: true"));
     let mut running = scene.latch(&(slow + GRANT)).spawn();
-    scene.eventually("32 updates", || scene.world().operations.len() >= 32);
+    scene.eventually("64 updates", || scene.world().operations.len() >= 64);
     let backend = scene.world().add_ingress(&scene.prod, "shop/web", 80);
     running.wait_for("web: done");
     scene.assert_granted_only(&[&backend]);
-    scene.eventually("every update", || scene.world().operations.len() == 40);
+    scene.eventually("every update", || scene.world().operations.len() == 72);
     scene.world().settle();
     running.exits(0);
 }
@@ -168,7 +168,7 @@ fn urls_that_never_answer_starve_no_grant() {
     scene.world().add_site(&site, Stage::Serving);
     let app = scene.simulator.serve_app(&site.backend_path()).plain_url;
     scene.world().fault("/slow", usize::MAX, Fault::Stall);
-    let slow = many("backends", 40, |n| format!("service: shop/slow, url: '{app}slow{n}'"));
+    let slow = many("backends", 72, |n| format!("service: shop/slow, url: '{app}slow{n}'"));
     let config = format!("{slow}  web: {{{}}}", Change::Grant.keys(true));
     let mut running = scene.latch(&config).env("LATCH_REQUEST_TIMEOUT", "1h").spawn();
     scene.eventually("a fetch", || {

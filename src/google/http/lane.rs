@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 
-const MAX_IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 64;
 /// A `Retry-After` past any deadline must not overflow the clock.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -50,7 +50,8 @@ impl Lane {
             None => self.usual_pause / 4,
             // It left before the limit was known, so it is no sign that the pause was too short.
             Some(known) if sent < known.until => known.pause,
-            Some(known) => (known.pause * 2).min(self.usual_pause * 20),
+            // Quotas are by the minute, so a longer pause would sleep through much of the next.
+            Some(known) => (known.pause * 2).min(self.usual_pause * 5),
         };
         let mut until = Instant::now() + retry_after.unwrap_or(pause).min(MAX_RETRY_AFTER);
         if let Some(known) = &*limit {
@@ -103,7 +104,7 @@ mod tests {
             lane.turn().await;
             pauses.push(sent.elapsed().as_secs());
         }
-        assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 64, 80, 80]);
+        assert_eq!(pauses, [1, 2, 4, 8, 16, 20, 20, 20, 20]);
     }
 
     #[tokio::test(start_paused = true)]
