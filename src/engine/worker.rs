@@ -171,7 +171,12 @@ impl<K: Kind> Worker<K> {
         let is_waiting = is_first && self.open.iter().all(|request| request.reader.is_waiting);
         let reader = reader.since(self.since).waiting(is_waiting);
         let wishes = self.inbox.wishes(&wish.resource);
-        match K::read(&reader, &wish.resource, &wishes, &self.inbox.suspects).await {
+        let read = K::read(&reader, &wish.resource, &wishes, &self.inbox.suspects).await;
+        // The runtime wakes hundreds of targets in batches, so more may be ready to hand in a wish.
+        if !wishes.possible.is_empty() {
+            tokio::task::yield_now().await;
+        }
+        match read {
             // Wishes that came meanwhile join in. The reads that were just made serve them too.
             Ok(_) if !self.inbox.requests.borrow().is_empty() => Step::Read(self.since),
             Ok(stored) => Step::Decide(Rc::new(stored)),
