@@ -431,8 +431,12 @@ impl<K: Kind> Target<K> {
         // Repeating a request that failed is not waiting, and so is not held to the budget.
         let has_failed = matches!(reason.class(), Some(Class::RateLimited | Class::Broken));
         self.is_waiting |= !has_failed;
-        if reason.is_not_yet() || start.elapsed() >= LONG_PAUSE {
-            self.row.has_waited.set(true);
+        let has_waited = reason.is_not_yet() || start.elapsed() >= LONG_PAUSE;
+        self.row.has_waited.update(|earlier| earlier || has_waited);
+        // Asking every worker again could use up the quota that it has just waited for.
+        let keeps_answers = reason.class() == Some(Class::RateLimited)
+            && self.answers.values().any(|answer| answer.at.elapsed() < MAX_READ_AGE);
+        if has_waited && !keeps_answers {
             let period = REFRESH.max(REFRESH_FOR_EACH_TARGET * self.run.progress.rows.len() as u32);
             // The jitter keeps the targets from all reading at once.
             self.refresh_at.get_or_insert_with(|| start + period.mul_f32(0.5 + fastrand::f32()));
