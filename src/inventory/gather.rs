@@ -14,7 +14,7 @@ use super::kubernetes::{Kubernetes, Objects};
 use super::next_read::{Allowance, NextRead};
 use super::owners::{Evidence, Home, Owner};
 use super::reader::Reader;
-use super::search::Search;
+use super::search::{Search, Wanted};
 use super::{kubernetes, parts};
 use crate::google::api::compute::{BACKEND_SERVICES, NEGS};
 use crate::google::error::{self, ApiError, Class, optional};
@@ -173,9 +173,14 @@ async fn listings(
     search: &Search,
     memory: &SearchMemory,
 ) -> Result<Listings, Reason> {
-    if let Some(earlier) = memory.listings.take() {
+    let earlier = memory.listings.borrow().clone();
+    if let Some(earlier) = earlier {
         let backends = backends(reader, search).await?;
-        if backends.has_nothing_new_since(&earlier.backends) {
+        memory.listings.take();
+        // `list` would show a deleted app's NEGs as a row of their own.
+        let may_show_deleted_negs =
+            search.wanted == Wanted::Rows && !earlier.backends.has_nothing_new_since(&backends);
+        if backends.has_nothing_new_since(&earlier.backends) && !may_show_deleted_negs {
             return Ok(Listings { negs: earlier.negs, backends });
         }
     }
