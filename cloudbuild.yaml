@@ -1,5 +1,5 @@
 # Builds the image, smoke-tests it and pushes it to your Artifact Registry. The build's account
-# needs its roles first; docs/cloud-build.md has the commands.
+# needs its roles first; "Build the image" in docs/cloud-build.md has the commands.
 substitutions:
   _REGION: europe-west1
   _REPOSITORY: tools

@@ -1,6 +1,7 @@
 # Opens the control plane, deploys and closes it again, with a release's binary in place of the
 # Action. That needs neither Docker nor a public image, but it has no post step.
-# Replace OWNER/NAME and v1.2.3 with your copy of gke-latch and one of its releases.
+# Replace OWNER/NAME and v1.2.3 with your copy of gke-latch and one of its releases. Copy the checksum
+# of gke-latch-Linux-x86_64.tar.gz from that release's SHA256SUMS to the variable GKE_LATCH_SHA256.
 name: Deploy with a plain command
 
 on:
@@ -29,12 +30,16 @@ jobs:
           workload_identity_provider: ${{ vars.WORKLOAD_IDENTITY_PROVIDER }}
           service_account: ${{ vars.SERVICE_ACCOUNT }}
 
+      # The checksum is kept outside the release, so an archive that was replaced there is refused.
       - name: Install gke-latch
         run: |
-          gh release download v1.2.3 --repo OWNER/NAME --pattern "*-$(uname -s)-$(uname -m).tar.gz" --output - |
-            tar -xz -C "$RUNNER_TEMP" gke-latch
+          archive=$RUNNER_TEMP/gke-latch.tar.gz
+          gh release download v1.2.3 --repo OWNER/NAME --pattern gke-latch-Linux-x86_64.tar.gz --output "$archive"
+          echo "$SHA256  $archive" | sha256sum --check --strict
+          tar -xzf "$archive" -C "$RUNNER_TEMP" gke-latch
           echo "$RUNNER_TEMP" >> "$GITHUB_PATH"
         env:
+          SHA256: ${{ vars.GKE_LATCH_SHA256 }}
           # If your copy is private, store a token that can read it in this secret.
           GH_TOKEN: ${{ secrets.GKE_LATCH_TOKEN || github.token }}
 

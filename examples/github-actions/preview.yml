@@ -1,6 +1,6 @@
 # Gives each pull request its own copy of the chart in examples/helm, behind IAP, and removes it
-# when the request closes. Anybody who can push a branch can use the account and the secret of the
-# environment `preview`, so previews have a project and an OAuth client of their own.
+# when the request closes. Anybody who can push a branch can use the account and the secrets of the
+# environment `preview`, so previews have a project of their own.
 # They share a Gateway `gateways/previews` that serves *.preview.example.com, so none waits for DNS
 # or a certificate.
 # Replace OWNER/NAME@v1.2.3 with your copy of gke-latch and one of its releases.
@@ -8,8 +8,9 @@ name: Preview
 
 on: # zizmor: ignore[dangerous-triggers] The job `close` checks nothing out.
   pull_request:
-    types: [opened, reopened, synchronize]
-  # Unlike pull_request, this also runs for a request that has a conflict.
+    types: [opened, reopened, synchronize, closed]
+  # Only this event runs for a request that is closed with a merge conflict. GitHub blocks it in a
+  # public repository, unless a policy allows it. Where both run, the second has nothing to remove.
   pull_request_target:
     types: [closed]
 
@@ -56,6 +57,7 @@ jobs:
           --set-literal gateway.clientID="$CLIENT_ID" --set-literal gateway.clientSecret="$CLIENT_SECRET"
         env:
           IMAGE: ${{ vars.APP_IMAGE }}
+          # Leave these two unset to use Google's OAuth client.
           CLIENT_ID: ${{ vars.IAP_CLIENT_ID }}
           CLIENT_SECRET: ${{ secrets.IAP_CLIENT_SECRET }}
 
@@ -73,7 +75,7 @@ jobs:
         if: always() && steps.install.outcome != 'skipped' && steps.latch.outcome != 'success'
         run: helm uninstall web --namespace "$PREVIEW" --ignore-not-found
 
-  # Never add a checkout of the request here: this event runs with the default branch's trust.
+  # Never add a checkout of the request here: pull_request_target runs with the default branch's trust.
   close:
     if: github.event.action == 'closed' && github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest

@@ -11,7 +11,10 @@ address: shop
 gateway:
   name: ""
   namespace: gateways
-  # IAP's OAuth client. The published types of GCPBackendPolicy require one, and a route whose
-  # policy is refused may serve without IAP.
+  # Optional: an OAuth client of your own for IAP. Set both values or neither. Without one, IAP uses
+  # Google's client, which admits only your organisation's users.
+  # Google's own templates leave the client out, but the published types of GCPBackendPolicy require
+  # it. If GKE refuses the policy, the route may serve without IAP. So run gke-latch after each
+  # deploy: its grant fails unless IAP is on.
   clientID: ""
   clientSecret: ""

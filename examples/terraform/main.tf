@@ -20,6 +20,12 @@ variable "image" {
   type        = string
 }
 
+variable "export_custom_routes" {
+  description = "Also export the VPC's custom routes to the control plane, to reach it over a VPN."
+  type        = bool
+  default     = false
+}
+
 module "latch" {
   source = "./module"
 
@@ -31,9 +37,8 @@ module "latch" {
     cluster  = "prod"
     location = "europe-west1"
 
-    peerings = {
-      control_plane = { export_custom_routes = true }
-    }
+    peerings = var.export_custom_routes ? { control_plane = { export_custom_routes = true } } : {}
+
     backends = {
       jenkins = {
         service = "ci/jenkins"

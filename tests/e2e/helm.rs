@@ -33,6 +33,13 @@ pub fn set_up(scene: &Scene) {
     stand_in(scene, "helm", &script);
 }
 
+/// The name of the reserved address that the release's Ingress asks for.
+pub fn reserved_address(scene: &Scene) -> String {
+    let manifests = scene.read(RELEASE);
+    let (_, rest) = manifests.split_once("ingress.global-static-ip-name: \"").unwrap();
+    rest.split('"').next().unwrap().to_owned()
+}
+
 pub fn is_installed(scene: &Scene) -> bool {
     scene.path(RELEASE).exists()
 }
@@ -104,9 +111,14 @@ pub fn assert_release_makes(scene: &Scene, site: &Site) {
             assert_eq!(policy["targetRef"]["name"], name);
             let iap = &policy["default"]["iap"];
             assert_eq!(iap["enabled"], true);
-            assert_eq!(iap["clientID"], "vars.IAP_CLIENT_ID");
-            let secret = object("Secret", &iap["oauth2ClientSecret"]["name"]);
-            assert_eq!(secret["stringData"], json!({"key": "secrets.IAP_CLIENT_SECRET"}));
+            if scene.read("calls").contains("gateway.clientID= ") {
+                assert_eq!(*iap, json!({"enabled": true}));
+                assert!(!objects.iter().any(|one| one["kind"] == "Secret"));
+            } else {
+                assert_eq!(iap["clientID"], "vars.IAP_CLIENT_ID");
+                let secret = object("Secret", &iap["oauth2ClientSecret"]["name"]);
+                assert_eq!(secret["stringData"], json!({"key": "secrets.IAP_CLIENT_SECRET"}));
+            }
             let route = &object("HTTPRoute", &name)["spec"];
             assert_eq!(route["hostnames"], json!([site.host]));
             let backends = json!([{"name": name, "port": site.port}]);

@@ -6,6 +6,7 @@ mod support;
 mod discovery_documents;
 mod gcloud;
 mod helm;
+mod server;
 mod tools;
 
 const ALWAYS_USES_REAL_BINARY: bool = true;

@@ -1,4 +1,6 @@
 {{- if .Values.gateway.name }}
+{{- $ownClient := or .Values.gateway.clientID .Values.gateway.clientSecret }}
+{{- if $ownClient }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -6,6 +8,7 @@ metadata:
 stringData:
   key: {{ required "Set gateway.clientSecret to the secret of IAP's OAuth client" .Values.gateway.clientSecret | quote }}
 ---
+{{- end }}
 # A Gateway ignores BackendConfigs, so here this turns IAP on.
 apiVersion: networking.gke.io/v1
 kind: GCPBackendPolicy
@@ -15,9 +18,11 @@ spec:
   default:
     iap:
       enabled: true
+      {{- if $ownClient }}
       clientID: {{ required "Set gateway.clientID to IAP's OAuth client" .Values.gateway.clientID | quote }}
       oauth2ClientSecret:
         name: {{ .Release.Name }}-iap
+      {{- end }}
   targetRef:
     group: ""
     kind: Service

@@ -1,5 +1,6 @@
 # Puts a Service's standalone NEGs behind a backend service that Terraform owns, in one apply.
-# It needs gke-latch and kubectl on the PATH.
+# It needs gke-latch, gcloud, gke-gcloud-auth-plugin and kubectl on the PATH. The cluster and its
+# namespace `shop` must exist.
 
 terraform {
   required_version = ">= 1.9"
@@ -16,18 +17,42 @@ terraform {
 }
 
 locals {
-  project = "shop"
+  project  = "shop"
+  cluster  = "prod"
+  location = "europe-west1"
 
   # The zones of the cluster's nodes. They are written out, so that the first plan knows them.
   zones = ["europe-west1-b", "europe-west1-c"]
+
+  # Points kubectl at this cluster through a temporary kubeconfig. Yours is neither read nor changed.
+  connect = <<-SH
+    set -e
+    folder=$(mktemp -d)
+    trap 'rm -rf "$folder"' EXIT
+    export KUBECONFIG="$folder/config"
+    gcloud container clusters get-credentials ${local.cluster} --project ${local.project} --location ${local.location}
+  SH
 }
 
-# In your own root, this is the kubernetes_service_v1 or the helm_release that makes the Service.
+# In your own root, one kubernetes_service_v1 or helm_release replaces the next two resources.
 resource "terraform_data" "service" {
-  triggers_replace = filesha256("${path.module}/service.yaml")
+  triggers_replace = [local.connect, filesha256("${path.module}/service.yaml")]
 
   provisioner "local-exec" {
-    command = "kubectl apply -f ${path.module}/service.yaml"
+    command = "${local.connect} kubectl apply -f '${path.module}/service.yaml'"
+  }
+
+  depends_on = [terraform_data.service_removal]
+}
+
+# This is separate, so that an edit to service.yaml does not delete the Service and its NEGs.
+resource "terraform_data" "service_removal" {
+  # A provisioner that runs on destroy can refer to nothing but its own resource.
+  input = local.connect
+
+  provisioner "local-exec" {
+    when    = destroy
+    command = "${self.input} kubectl delete service api --namespace shop --ignore-not-found"
   }
 }
 
@@ -35,8 +60,9 @@ data "external" "negs" {
   program = ["gke-latch", "external"]
 
   query = {
-    project = local.project
-    cluster = "prod"
+    project  = local.project
+    cluster  = local.cluster
+    location = local.location
     config_yaml = yamlencode({
       negs = { api = { service = "shop/api", port = 80, zones = local.zones } }
     })

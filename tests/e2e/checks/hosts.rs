@@ -9,6 +9,7 @@ mod runner;
 mod stage;
 mod yaml;
 
+mod accounts;
 mod action;
 mod cloud_build;
 mod configs;

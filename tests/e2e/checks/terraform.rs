@@ -4,7 +4,7 @@ mod apis;
 mod cli;
 mod external;
 mod inputs;
+mod kubeconfig;
 mod lifecycle;
 mod roles;
-mod server;
 mod teardown;

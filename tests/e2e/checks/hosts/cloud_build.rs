@@ -6,7 +6,7 @@ use simulator::{Reply, Server};
 use super::builder::submit;
 use super::roles::{grant_as_set_up, grant_for_example};
 use super::stage::{ADDRESS, Stage};
-use super::yaml::{blocks, load, parse};
+use super::yaml::{blocks, blocks_in, load, parse, section};
 use crate::support::*;
 use crate::tools::files_in;
 
@@ -88,15 +88,28 @@ fn the_images_own_build_passes_its_smoke_test() {
     assert!(submit(&scene, &load("cloudbuild.yaml")).succeeded);
 }
 
+/// Runs a section's step with that section's role alone. The README must have the same step.
+fn paste_the_step_of(heading: &str) -> Stage {
+    let (stage, section) = (Stage::new(), section("docs/cloud-build.md", heading));
+    grant_as_set_up(&stage, &section);
+    let step = &blocks_in(&section, "yaml")[0];
+    assert!(submit(&stage.scene, &json!({"steps": parse(step)})).succeeded);
+    assert!(blocks("README.md", "yaml").contains(step), "the README lacks\n{step}");
+    stage
+}
+
 #[test]
-fn the_step_to_paste_runs_with_the_roles_of_the_set_up() {
-    for page in ["README.md", "docs/cloud-build.md"] {
-        let stage = Stage::new();
-        grant_as_set_up(&stage, "docs/cloud-build.md");
-        let steps = parse(&blocks(page, "yaml")[0]);
-        assert!(submit(&stage.scene, &json!({"steps": steps})).succeeded, "{page}");
-        stage.scene.assert_main_job_done(&stage.prod);
-    }
+fn the_step_that_grants_access_needs_only_its_role_and_changes_no_route() {
+    let stage = paste_the_step_of("Grant access after a deploy");
+    stage.scene.assert_granted_only(&[&stage.prod]);
+    stage.scene.assert_writes(1);
+}
+
+#[test]
+fn the_step_that_exports_routes_needs_only_its_role_and_grants_nothing() {
+    let Stage { scene, .. } = paste_the_step_of("Export routes to the control plane");
+    assert_eq!(scene.world().own_peering(&scene.prod)["exportCustomRoutes"], true);
+    scene.assert_writes(1);
 }
 
 #[test]

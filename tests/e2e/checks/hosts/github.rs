@@ -1,30 +1,40 @@
 //! The GitHub Actions examples.
 
-use serde_json::json;
+use serde_json::Value;
 use simulator::{Cluster, Reply, Server, Site, Style};
 
 use super::roles::{SMOKE, grant_as_set_up, grant_for_example};
 use super::runner::Runner;
-use super::stage::Stage;
-use super::yaml::{blocks, load, parse};
+use super::stage::{Stage, finish, on_a_host};
+use super::yaml::{blocks, blocks_in, list, load, parse, section};
 use crate::helm;
 use crate::support::*;
-use crate::tools::{files_in, stand_in};
+use crate::tools::{command, files_in, stand_in, stdout};
 
-/// A gh that has only a release of gke-latch.
-fn stand_in_for_gh(scene: &Scene) {
+const PLAIN_COMMAND: &str = "examples/github-actions/plain-command.yml";
+const CHECKSUM: &str = "vars.GKE_LATCH_SHA256";
+
+/// A gh that has only a release of gke-latch. Returns the checksum of the release's archive.
+fn stand_in_for_gh(scene: &Scene) -> String {
     std::os::unix::fs::symlink(BINARY, scene.path("gke-latch")).unwrap();
-    stand_in(scene, "gh", "[ \"$1 $2\" = 'release download' ] && tar -cz gke-latch");
+    let pack = "tar -czf gke-latch-Linux-x86_64.tar.gz gke-latch && sha256sum *.tar.gz";
+    let sum = stdout(command("sh", "-c").arg(pack).current_dir(scene.path("")));
+    let gh = r#"[ "$1 $2" = 'release download' ]
+        while [ "$1" != --pattern ]; do shift; done
+        if [ "$4" = - ]; then cat $2; else cp $2 "$4"; fi"#;
+    stand_in(scene, "gh", gh);
+    sum.split(' ').next().unwrap().to_owned()
 }
 
 fn check(file: &str) {
     println!("{file}");
     let stage = Stage::new();
-    stand_in_for_gh(&stage.scene);
+    let checksum = stand_in_for_gh(&stage.scene);
     grant_for_example(&stage, "shop", file);
     let run = || {
         let _ = std::fs::remove_dir_all(stage.scene.path("temp"));
         let mut runner = Runner::new(&stage.scene);
+        runner.context.insert(CHECKSUM.into(), checksum.clone());
         let succeeded = runner.run_workflow(&load(file));
         if !succeeded {
             println!("{}", runner.log);
@@ -98,10 +108,24 @@ fn on_request<'a>(scene: &'a Scene, action: &str, head: &str) -> Runner<'a> {
     runner
 }
 
+/// For a repository that stores no OAuth client.
+fn without_a_client(mut runner: Runner<'_>) -> Runner<'_> {
+    for name in ["vars.IAP_CLIENT_ID", "secrets.IAP_CLIENT_SECRET"] {
+        runner.context.insert(name.into(), String::new());
+    }
+    runner
+}
+
+fn starts_on(workflow: &Value, event: &str, action: &str) -> bool {
+    list(&workflow["on"][event]["types"]).contains(&action.into())
+}
+
 fn check_preview(stage: &Stage) {
     let (scene, site) = (&stage.scene, set_up_previews(stage));
     let workflow = parse(&stage.read_with_site(PREVIEW, PREVIEW_URL, &site));
+    // As in a public repository, where GitHub blocks `pull_request_target`.
     let on = |action: &str| {
+        assert!(starts_on(&workflow, "pull_request", action), "nothing runs on {action}");
         let mut runner = on_request(scene, action, "shop/app");
         assert!(runner.run_workflow(&workflow), "{}", runner.log);
     };
@@ -127,6 +151,8 @@ fn check_preview(stage: &Stage) {
     on("closed");
     helm::assert_taken_down(scene, &site);
     assert!(scene.read("calls").contains("delete namespace pr-7"));
+    // Where `pull_request_target` is allowed, it starts a second clean-up.
+    on("closed");
     scene.assert_writes(1);
     assert!(scene.world().backends.contains_key(&twin.path));
 }
@@ -139,10 +165,63 @@ fn a_preview_that_is_not_behind_iap_is_uninstalled() {
     let backend = scene.world().site_backend(&site);
     scene.world().backend(&backend)["iap"]["enabled"] = false.into();
     let workflow = stage.read_with_site(PREVIEW, PREVIEW_URL, &site).replace("20m", "0");
-    let mut runner = on_request(scene, "opened", "shop/app");
+    let mut runner = without_a_client(on_request(scene, "opened", "shop/app"));
     assert!(!runner.run_workflow(&parse(&workflow)));
     assert!(runner.log.contains("IAP"), "{}", runner.log);
     assert!(scene.read("calls").contains("helm upgrade") && !helm::is_installed(scene));
+}
+
+#[test]
+fn a_preview_needs_no_oauth_client_but_half_of_one_is_refused() {
+    let stage = Stage::new();
+    let (scene, site) = (&stage.scene, set_up_previews(&stage));
+    scene.world().add_site(&site, simulator::Stage::Serving);
+    let workflow = parse(&stage.read_with_site(PREVIEW, PREVIEW_URL, &site));
+    let mut runner = without_a_client(on_request(scene, "opened", "shop/app"));
+    assert!(runner.run_workflow(&workflow), "{}", runner.log);
+    helm::assert_release_makes(scene, &site);
+
+    for (unset, advice) in [
+        ("vars.IAP_CLIENT_ID", "Set gateway.clientID"),
+        ("secrets.IAP_CLIENT_SECRET", "Set gateway.clientSecret"),
+    ] {
+        let mut runner = on_request(scene, "opened", "shop/app");
+        runner.context.insert(unset.into(), String::new());
+        assert!(!runner.run_workflow(&workflow) && runner.log.contains(advice), "{}", runner.log);
+    }
+}
+
+#[test]
+fn a_deploy_of_the_chart_that_ends_without_iap_fails() {
+    let file = "examples/github-actions/helm-to-serving.yml";
+    let stage = Stage::new();
+    let (scene, site) = (&stage.scene, Site::new(&stage.scene.prod, "shop/web", 80));
+    helm::set_up(scene);
+    scene.world().add_site(&site, simulator::Stage::Serving);
+    let backend = scene.world().site_backend(&site);
+    scene.world().backend(&backend)["iap"]["enabled"] = false.into();
+    let workflow = stage.read_with_site(file, "https://shop.example.com/", &site);
+    let mut runner = Runner::new(scene);
+    assert!(!runner.run_workflow(&parse(&workflow.replace("90m", "0"))));
+    assert!(runner.log.contains("IAP is off"), "{}", runner.log);
+}
+
+#[test]
+fn the_manuals_commands_remove_a_preview_that_a_conflict_left() {
+    let stage = Stage::new();
+    let (scene, site) = (&stage.scene, set_up_previews(&stage));
+    scene.world().add_site(&site, simulator::Stage::Serving);
+    let workflow = parse(&stage.read_with_site(PREVIEW, PREVIEW_URL, &site));
+    assert!(on_request(scene, "opened", "shop/app").run_workflow(&workflow));
+
+    helm::take_down_once_uninstalled(scene, &site);
+    stand_in(scene, "gke-latch", &format!("exec {BINARY} \"$@\""));
+    let commands = blocks_in(&section("docs/github-actions.md", "Previews"), "sh").concat();
+    let shell = on_a_host(scene).program(&["/bin/sh", "-euc", &commands]).env("PATH", "bin");
+    let run = finish(shell.spawn());
+    assert_eq!(run.code, 0, "{}", run.stderr);
+    helm::assert_taken_down(scene, &site);
+    assert!(scene.read("calls").contains("delete namespace pr-7"));
 }
 
 #[test]
@@ -159,7 +238,7 @@ fn a_forks_request_is_skipped() {
 #[test]
 fn a_request_with_a_conflict_is_cleaned_up_without_its_code() {
     let workflow = load(PREVIEW);
-    assert_eq!(workflow["on"]["pull_request_target"]["types"], json!(["closed"]));
+    assert_eq!(list(&workflow["on"]["pull_request_target"]["types"]), ["closed"]);
     assert!(!workflow["jobs"]["close"].to_string().contains("checkout"));
 }
 
@@ -174,9 +253,6 @@ fn every_job_has_an_environment_and_no_request_gets_productions() {
             assert_eq!(environment == "preview", is_for_requests, "{file}");
         }
     }
-    let set_up = &blocks("docs/github-actions.md", "sh")[0];
-    assert!(set_up.contains("attribute.job=assertion.repository_id+':'+assertion.environment"));
-    assert!(set_up.contains("/attribute.job/$REPOSITORY_ID:$ENVIRONMENT"));
 }
 
 #[test]
@@ -188,14 +264,29 @@ fn the_examples_run() {
 fn the_plain_command_releases_the_address_that_it_admitted() {
     let stage = Stage::new();
     stage.serve_control_plane();
-    stand_in_for_gh(&stage.scene);
+    let checksum = stand_in_for_gh(&stage.scene);
     stage.scene.world().before(2, "/address", |world| {
         world.runner.lookup = Some(Reply::text(200, "203.0.113.8"));
     });
     let mut runner = Runner::new(&stage.scene);
-    let workflow = load("examples/github-actions/plain-command.yml");
-    assert!(runner.run_workflow(&workflow), "{}", runner.log);
+    runner.context.insert(CHECKSUM.into(), checksum);
+    assert!(runner.run_workflow(&load(PLAIN_COMMAND)), "{}", runner.log);
     stage.assert_opened_and_closed();
+}
+
+#[test]
+fn the_plain_command_runs_no_download_without_the_right_checksum() {
+    for checksum in ["0".repeat(64), String::new()] {
+        let stage = Stage::new();
+        stage.serve_control_plane();
+        stand_in_for_gh(&stage.scene);
+        let mut runner = Runner::new(&stage.scene);
+        runner.context.insert(CHECKSUM.into(), checksum);
+        assert!(!runner.run_workflow(&load(PLAIN_COMMAND)));
+        assert!(runner.log.contains("sha256sum: "), "{}", runner.log);
+        assert!(!stage.scene.path("temp/gke-latch").exists());
+        assert!(stage.scene.world().log.is_empty());
+    }
 }
 
 #[test]
@@ -214,7 +305,7 @@ fn the_dns_endpoint_serves_in_place_of_an_address() {
 #[test]
 fn the_steps_to_paste_run_with_the_roles_of_the_set_up() {
     let stage = Stage::new();
-    grant_as_set_up(&stage, "docs/github-actions.md");
+    grant_as_set_up(&stage, &read("docs/github-actions.md"));
     let mut runner = Runner::new(&stage.scene);
     let steps = parse(&blocks("docs/github-actions.md", "yaml")[0]);
     assert!(runner.run_steps(&steps), "{}", runner.log);

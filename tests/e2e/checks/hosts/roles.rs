@@ -36,11 +36,9 @@ pub fn grant_for_example(stage: &Stage, project: &str, file: &str) {
     stage.scene.world().granted = Some(granted);
 }
 
-/// Leaves gke-latch only the roles that a page's set-up creates.
-pub fn grant_as_set_up(stage: &Stage, page: &str) {
-    let page = read(page);
-    let (_, rest) = page.split_once("for name in ").unwrap();
-    let names = rest.split(';').next().unwrap().split(' ');
+/// Leaves gke-latch only the roles that this part of the manual adds.
+pub fn grant_as_set_up(stage: &Stage, markdown: &str) {
+    let names = markdown.lines().filter_map(|line| line.strip_prefix("add_role "));
     stage.scene.world().granted = Some(names.flat_map(|name| ready_made("shop", name)).collect());
 }
 

@@ -300,14 +300,14 @@ impl<'a> Runner<'a> {
         self.operand(expression).unwrap_or_else(unset)
     }
 
-    /// A quoted string, or a name's value. A variable or a secret stands for itself.
+    /// A quoted string, or a name's value. A variable or a secret that the check has not set
+    /// stands for itself.
     fn operand(&self, word: &str) -> Option<String> {
         if let Some(name) = word.strip_prefix("env.") {
             return self.env.get(name).cloned();
         }
-        if ["'", "vars.", "secrets."].iter().any(|start| word.starts_with(start)) {
-            return Some(word.trim_matches('\'').to_owned());
-        }
-        self.context.get(word).cloned()
+        let is_literal = ["'", "vars.", "secrets."].iter().any(|start| word.starts_with(start));
+        let literal = || is_literal.then(|| word.trim_matches('\'').to_owned());
+        self.context.get(word).cloned().or_else(literal)
     }
 }

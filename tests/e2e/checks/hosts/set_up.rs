@@ -67,26 +67,37 @@ fn gcloud_accepts_the_commands_in_the_hosts_pages() {
     let prelude = r#"
         gcloud() {
           if [[ $1 = beta ]]; then shift; fi # conda-forge's gcloud has no beta component.
-          if [[ $1 = config || $1 = auth ]]; then command gcloud "$@"; return; fi
+          if [[ $1 =~ ^(config|auth|meta)$ ]]; then command gcloud "$@"; return; fi
           if command gcloud "$@" 2> error || ! grep -q 'active account' error; then
             cat error >&2
             exit 1
           fi
-          echo "gcloud $1 $2" >> accepted
+          echo "$*" >> accepted
+          case "$*" in
+            'storage buckets describe'*) return 1 ;;
+            'container clusters describe'*) echo default ;;
+          esac
         }
         cargo() { :; }
         docker() { :; }
         gh() { :; }
+        gke-latch() { :; }
+        helm() { :; }
+        kubectl() { :; }
         tar() { :; }
         terraform() { :; }
     "#;
     let scene = Scene::empty();
     stdout(command("cp", "-r examples cloudbuild.yaml").arg(scene.path("")));
-    let pages = ["cloud-build", "github-actions", "terraform"];
+    let pages = ["cloud-build", "github-actions", "terraform", "kubernetes"];
     let commands = pages.map(|page| blocks(&format!("docs/{page}.md"), "sh").concat()).concat();
     let shell = gcloud::shell(&scene, &format!("{prelude}\n{commands}"));
+    let storage = format!("http://{}/storage/v1/", scene.simulator.address);
+    let shell = shell.env("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE", &storage);
     shell.without("CLOUDSDK_AUTH_ACCESS_TOKEN").exits(0);
-    assert!(scene.read("accepted").contains("gcloud builds submit"));
+    for words in ["builds submit", "storage buckets create", "container clusters describe"] {
+        assert!(scene.read("accepted").contains(words), "{words}");
+    }
     let world = scene.world();
     assert_eq!(world.log.len(), world.requests("/computeMetadata/").len());
 }

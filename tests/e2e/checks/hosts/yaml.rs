@@ -26,6 +26,17 @@ pub fn list(value: &Value) -> &[Value] {
 
 /// A Markdown page's fenced blocks in one language.
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    blocks_in(&read(page), language)
+}
+
+pub fn blocks_in(markdown: &str, language: &str) -> Vec<String> {
     let block = |rest: &str| rest.split("```").next().unwrap().to_owned();
-    read(page).split(&format!("```{language}\n")).skip(1).map(block).collect()
+    markdown.split(&format!("```{language}\n")).skip(1).map(block).collect()
+}
+
+/// The text below one of a page's headings of the second level.
+pub fn section(page: &str, heading: &str) -> String {
+    let text = read(page);
+    let (_, below) = text.split_once(&format!("\n## {heading}\n")).expect(heading);
+    below.split("\n## ").next().unwrap().to_owned()
 }

@@ -41,6 +41,11 @@ fn the_job_is_admitted_as_restricted_and_its_command_grants_under_its_printed_ro
     assert_eq!(latch.env["LATCH_OUTPUT_DIR"], text(&container["volumeMounts"][0]["mountPath"]));
     let latch = latch.env("LATCH_OUTPUT_DIR", "volume");
     let role = printed(&latch, "apply");
+    // The manual gives the Job this role.
+    let ready_made = read("examples/cloud-build/roles/iap.yaml");
+    for (_, permission) in &role {
+        assert!(ready_made.contains(&format!("\n- {permission}\n")), "iap lacks {permission}");
+    }
     scene.world().granted = Some(role);
 
     let words = Vec::from_iter(container["args"].as_array().unwrap().iter().map(text));

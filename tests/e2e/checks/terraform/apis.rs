@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
-use super::server::{Request, serve};
+use crate::server::{Request, serve};
 use crate::support::{BINARY, Scene};
 
 /// The field that carries `run_execution_token` here. `cli.rs` says why.
@@ -149,6 +149,10 @@ impl State {
             ("GET", ["storage", _, "b", bucket, "o", object @ ..], _) => {
                 let file = fs::read(self.buckets.join(bucket).join(object.join("/")));
                 Ok(serde_json::from_slice(&file.map_err(|_| not_found(path))?).unwrap())
+            }
+            ("POST", ["compute", .., "setLabels"], _) => {
+                self.patch(path.trim_end_matches("/setLabels"), body)?;
+                Ok(json!({"name": "operation", "status": "DONE"}))
             }
             ("POST", ["compute", ..], _) => {
                 let path = format!("{path}/{}", text(&body["name"]));

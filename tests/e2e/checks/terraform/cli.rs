@@ -62,6 +62,7 @@ impl<'a> Terraform<'a> {
         Self(self.0.envs(apis.environment()).envs([token]))
             .var("project", "shop")
             .var("image", "first")
+            .var("export_custom_routes", "true")
     }
 
     pub fn var(self, name: &str, value: &str) -> Self {

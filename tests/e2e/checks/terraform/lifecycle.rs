@@ -52,6 +52,18 @@ fn after_a_failed_run_plan_and_destroy_work_and_apply_tries_again() {
 }
 
 #[test]
+fn the_example_changes_no_route_and_may_not_unless_it_is_asked_to() {
+    let (scene, backend) = Scene::with_jenkins();
+    let apis = Apis::start(&scene);
+    let terraform = Terraform::init(&scene, ".").calling(&apis);
+    Terraform(terraform.0.without("TF_VAR_export_custom_routes")).apply(0);
+    scene.assert_granted_only(&[&backend]);
+    scene.assert_writes(1);
+    let role = apis.state().paths("roles").remove(0);
+    assert!(!apis.state().resources[&role].to_string().contains("updatePeering"));
+}
+
+#[test]
 fn a_run_from_the_console_changes_no_plan_even_if_it_fails() {
     let (scene, _) = Scene::with_jenkins();
     let apis = Apis::start(&scene);

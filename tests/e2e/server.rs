@@ -1,4 +1,4 @@
-//! Just enough HTTP on loopback for the Google provider: one request a connection.
+//! Just enough HTTP on loopback for the Google provider and gcloud: one request a connection.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -47,8 +47,9 @@ fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut words = head.first().ok_or(io::ErrorKind::UnexpectedEof)?.split(' ');
     let (method, target) = (words.next().unwrap(), words.next().unwrap());
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: "));
-    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+    let mut headers = head.iter().filter_map(|line| line.split_once(": "));
+    let length = headers.find(|(name, _)| name.eq_ignore_ascii_case("content-length"));
+    let mut body = vec![0; length.map_or(0, |(_, length)| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
     Ok(Request {
         method: method.to_owned(),
