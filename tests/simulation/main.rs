@@ -4,7 +4,6 @@
 //! |---|---|
 //! | `SIMULATION_SEEDS` | One seed, such as `17`, or a range, such as `0..10000`. |
 //! | `SIMULATION_LOG` | `shrunken` or `whole` prints the program's log for that form of a case. |
-//! | `SIMULATION_ON` | Names from `switches.rs` to turn on, joined by commas, or `all`. |
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -19,7 +18,6 @@ mod properties;
 mod shrink;
 mod stage;
 mod state;
-mod switches;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -29,24 +27,22 @@ use std::thread;
 
 use crate::case::Case;
 use crate::properties::{Findings, Property, Violation};
-use crate::switches::Switches;
 
 const ALWAYS_USES_REAL_BINARY: bool = false;
 const DEFAULT_SEEDS: Range<u64> = 0..300;
 
 #[test]
 fn every_seed_has_every_property() {
-    let switches = Switches::new(variable("SIMULATION_ON"));
     let seeds = seeds();
-    let Tally { failures, outcomes } = check_all(seeds.clone(), &switches);
+    let Tally { failures, outcomes } = check_all(seeds.clone());
 
     let log = variable("SIMULATION_LOG");
     assert!(["", "shrunken", "whole"].contains(&log.as_str()), "SIMULATION_LOG is {log}");
     if log == "whole" {
         for seed in seeds.clone() {
-            let case = switches.restrict(generate::case(seed));
+            let case = generate::case(seed);
             println!("==== Seed {seed} ====\n{case}");
-            check(&case, &switches, true);
+            check(&case, true);
         }
     }
 
@@ -54,7 +50,7 @@ fn every_seed_has_every_property() {
     let mut summary = String::new();
     for (property, seeds) in &failures {
         let first = *seeds.keys().next().expect("a failing seed");
-        explain(first, *property, &switches, log == "shrunken");
+        explain(first, *property, log == "shrunken");
         summary += &format!("\n{property:?}, failing seeds: {}", seeds.len());
         for (seed, detail) in seeds.iter().take(10) {
             summary += &format!("\n  {seed}: {}", detail.lines().next().unwrap_or_default());
@@ -91,7 +87,7 @@ struct Tally {
 }
 
 /// Checks the seeds on every core.
-fn check_all(seeds: Range<u64>, switches: &Switches) -> Tally {
+fn check_all(seeds: Range<u64>) -> Tally {
     let seeds = Mutex::new(seeds);
     let next_seed = || seeds.lock().unwrap().next();
     let tally = Mutex::new(Tally::default());
@@ -99,7 +95,7 @@ fn check_all(seeds: Range<u64>, switches: &Switches) -> Tally {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
                 while let Some(seed) = next_seed() {
-                    let findings = check(&switches.restrict(generate::case(seed)), switches, false);
+                    let findings = check(&generate::case(seed), false);
                     let mut tally = tally.lock().unwrap();
                     tally.outcomes.extend(findings.outcomes);
                     for Violation { property, detail } in findings.violations {
@@ -112,35 +108,27 @@ fn check_all(seeds: Range<u64>, switches: &Switches) -> Tally {
     tally.into_inner().unwrap()
 }
 
-fn check(case: &Case, switches: &Switches, shows_log: bool) -> Findings {
+fn check(case: &Case, shows_log: bool) -> Findings {
     let result = catch_unwind(AssertUnwindSafe(|| properties::check(case, shows_log)));
-    let mut findings = result.unwrap_or_else(|panic| {
+    result.unwrap_or_else(|panic| {
         let detail = panic.downcast_ref::<String>().cloned().unwrap_or_default();
         let violation = Violation { property: Property::NothingPanics, detail };
         Findings { violations: vec![violation], ..Findings::default() }
-    });
-    findings.violations.retain(|violation| switches.checks(violation.property));
-    findings
+    })
 }
 
 /// Prints a shrunken case, and the command that replays it.
-fn explain(seed: u64, property: Property, switches: &Switches, shows_log: bool) {
+fn explain(seed: u64, property: Property, shows_log: bool) {
     let violation_in = |case: &Case, shows_log| {
-        let findings = check(case, switches, shows_log);
+        let findings = check(case, shows_log);
         findings.violations.into_iter().find(|it| it.property == property)
     };
-    let case = shrink::shrink(switches.restrict(generate::case(seed)), |case| {
-        // A smaller case must not fail merely by a rule that is switched off.
-        violation_in(case, false).is_some() && switches.restrict(case.clone()) == *case
-    });
+    let case = shrink::shrink(generate::case(seed), |case| violation_in(case, false).is_some());
     println!("==== Seed {seed} violates {property:?} ====\n{case}");
     match violation_in(&case, shows_log) {
         Some(violation) => println!("Violation: {}", violation.detail),
         None => println!("It did not fail again, so something other than the seed decides it."),
     }
-    let mut variables = format!("SIMULATION_SEEDS={seed} SIMULATION_LOG=shrunken");
-    if !switches.turned_on.is_empty() {
-        variables += &format!(" SIMULATION_ON={}", switches.turned_on);
-    }
+    let variables = format!("SIMULATION_SEEDS={seed} SIMULATION_LOG=shrunken");
     println!("Replay: {variables} cargo test --test simulation -- --nocapture\n");
 }
