@@ -16,6 +16,8 @@ pub const DISABLED: Name = "projects/shop/roles/disabled";
 pub const OUTSIDER: Name = "user:typo@elsewhere.example";
 /// The member that `sign_in_as` signs in as.
 pub const SMOKE_TESTER: Name = "serviceAccount:smoke@shop.iam.gserviceaccount.com";
+/// An expiry that is yet to come, and is earlier than `UNEXPIRED`.
+pub const UNTIL_2098: &str = r#"request.time < timestamp("2098-01-31T00:00:00Z")"#;
 /// A range that contains `OFFICE`.
 pub const CAMPUS: Name = "198.51.0.0/16";
 /// Stands for the pools that GKE manages, which are tagged through the cluster.
@@ -29,7 +31,17 @@ pub struct Case {
     /// An earlier edition of the config, which is applied before the history begins.
     pub earlier_targets: Vec<Target>,
     pub targets: Vec<Target>,
+    pub allow_inherited: Vec<Inherited>,
     pub history: History,
+    /// Each is one change that somebody makes to the project after it was adopted.
+    pub drifts: Vec<Vec<Event>>,
+}
+
+/// An entry of `allow_inherited`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inherited {
+    pub member: String,
+    pub expression: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -181,7 +193,7 @@ pub struct Condition {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub id: String,
-    /// Only a wildcard revocation goes without one.
+    /// Only a wildcard, or a target with a `name` and no Service, goes without one.
     pub cluster: Option<Name>,
     pub skips_if_missing: bool,
     pub kind: Kind,
@@ -218,7 +230,10 @@ pub struct Settings {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Backend {
-    pub service: Name,
+    pub service: Option<Name>,
+    /// It has the name of this app's backend service.
+    pub name: Option<usize>,
+    pub except: Vec<Exception>,
     pub port: Option<u16>,
     pub matches_all: bool,
     pub members: Vec<Name>,
@@ -235,8 +250,17 @@ pub struct Backend {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exception {
+    /// A Service, or `NAMESPACE/*`.
+    Service(Name),
+    /// The name of this app's backend service.
+    NameOf(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wait {
     Iap,
+    Protected,
     Healthy,
     Address,
     Certificate,
@@ -346,7 +370,7 @@ impl Target {
 
 impl Backend {
     pub fn is_wildcard(&self) -> bool {
-        self.service.ends_with('*')
+        self.service.is_some_and(|service| service.ends_with('*'))
     }
 
     pub fn role(&self) -> Name {
@@ -358,7 +382,12 @@ impl Backend {
     }
 
     pub fn has_only_remove_members(&self) -> bool {
-        !self.remove_members.is_empty() && self.members.is_empty() && !self.exclusive
+        let has_more = !self.members.is_empty() || self.exclusive || !self.waits.is_empty();
+        !self.remove_members.is_empty() && !has_more
+    }
+
+    pub fn has_url(&self) -> bool {
+        self.waits.iter().any(|wait| matches!(wait, Wait::Url | Wait::SignIn))
     }
 
     pub fn has_iap_block(&self) -> bool {

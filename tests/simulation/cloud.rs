@@ -355,6 +355,7 @@ impl Cloud {
         let health = backend.as_ref().and_then(|backend| world.health.get(&backend.path));
         let neg = built.parts.iter().find(|part| world.negs.contains_key(&part.path));
         Some(LiveApp {
+            origin: app,
             number,
             cluster: self.cluster(app.cluster)?,
             service: app.service,
@@ -370,6 +371,16 @@ impl Cloud {
             backend_id: backend.map(|backend| backend.id),
         })
     }
+}
+
+/// The name that the app's backend service has, or will have.
+pub fn backend_name(project: &Project, number: usize) -> String {
+    let Some(app) = project.apps.iter().find(|app| app.number == number) else {
+        return format!("absent-{number}");
+    };
+    let mut world = World::default();
+    world.add_cluster(&in_simulator(app.cluster));
+    add_load_balancer(&mut world, app).backend.expect("an app with a policy").name
 }
 
 fn custom_name(app: &App) -> String {

@@ -4,21 +4,32 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use crate::case::*;
+use crate::cloud::backend_name;
 
-/// The config. `url_of` gives the URL of a cluster's Service.
-pub fn config(targets: &[Target], url_of: impl Fn(Name, Name) -> String) -> String {
+/// The case's config, with these targets. `url_of` gives the URL of a cluster's Service.
+pub fn config(case: &Case, targets: &[Target], url_of: impl Fn(Name, Name) -> String) -> String {
     // Sections come in the order of their first targets, so that a shuffle moves them too.
     let mut order = Vec::new();
     let mut sections = BTreeMap::<Name, String>::new();
     for target in targets {
-        let (section, keys) = section_and_keys(target, &url_of);
+        let (section, keys) = section_and_keys(&case.project, target, &url_of);
         if !order.contains(&section) {
             order.push(section);
         }
         *sections.entry(section).or_default() += &format!("  {}: {keys}\n", target.id);
     }
     let sections = order.iter().map(|section| format!("{section}:\n{}", sections[section]));
-    format!("project: shop\n{}", String::from_iter(sections))
+    format!("project: shop\n{}{}", allow_inherited(case), String::from_iter(sections))
+}
+
+fn allow_inherited(case: &Case) -> String {
+    let items =
+        case.allow_inherited.iter().map(|Inherited { member, expression }| match expression {
+            Some(expression) => format!("  - {{member: '{member}', expression: '{expression}'}}\n"),
+            None => format!("  - '{member}'\n"),
+        });
+    let items = String::from_iter(items);
+    if items.is_empty() { items } else { format!("allow_inherited:\n{items}") }
 }
 
 /// A YAML map on one line, which leaves out whatever is unset.
@@ -34,7 +45,7 @@ impl Keys {
         self.value(key, text.map(|text| format!("'{text}'")));
     }
 
-    fn list(&mut self, key: &str, items: &[Name]) {
+    fn list(&mut self, key: &str, items: &[impl fmt::Debug]) {
         self.value(key, (!items.is_empty()).then(|| format!("{items:?}")));
     }
 
@@ -53,16 +64,20 @@ impl Display for Keys {
     }
 }
 
-fn section_and_keys(target: &Target, url_of: impl Fn(Name, Name) -> String) -> (Name, Keys) {
+fn section_and_keys(
+    project: &Project,
+    target: &Target,
+    url_of: impl Fn(Name, Name) -> String,
+) -> (Name, Keys) {
     let mut keys = Keys::default();
     keys.value("cluster", target.cluster);
     keys.value("if_missing", target.skips_if_missing.then_some("skip"));
     let section = match &target.kind {
         Kind::Backend(backend) => {
-            add_backend_keys(&mut keys, backend);
-            if backend.waits.contains(&Wait::Url) || backend.waits.contains(&Wait::SignIn) {
-                let cluster = target.cluster.expect("a target with a URL has a cluster");
-                keys.text("url", Some(&url_of(cluster, backend.service)));
+            add_backend_keys(&mut keys, project, backend);
+            if backend.has_url() {
+                let (cluster, service) = target.cluster.zip(backend.service).expect("a Service");
+                keys.text("url", Some(&url_of(cluster, service)));
             }
             "backends"
         }
@@ -98,8 +113,14 @@ fn section_and_keys(target: &Target, url_of: impl Fn(Name, Name) -> String) -> (
     (section, keys)
 }
 
-fn add_backend_keys(keys: &mut Keys, backend: &Backend) {
-    keys.text("service", Some(backend.service));
+fn add_backend_keys(keys: &mut Keys, project: &Project, backend: &Backend) {
+    keys.text("service", backend.service);
+    keys.value("name", backend.name.map(|app| backend_name(project, app)));
+    let except = backend.except.iter().map(|exception| match *exception {
+        Exception::Service(service) => service.to_owned(),
+        Exception::NameOf(app) => backend_name(project, app),
+    });
+    keys.list("except", &Vec::from_iter(except));
     keys.value("port", backend.port);
     keys.value("match", backend.matches_all.then_some("all"));
     keys.value("iap", backend.has_iap_block().then(|| iap_keys(backend)));
@@ -107,6 +128,7 @@ fn add_backend_keys(keys: &mut Keys, backend: &Backend) {
     for wait in &backend.waits {
         match wait {
             Wait::Iap | Wait::Url => wait_for.push("iap"),
+            Wait::Protected => wait_for.push("protected"),
             Wait::Healthy => wait_for.push("healthy"),
             Wait::Address => wait_for.push("address"),
             Wait::Certificate => wait_for.push("certificate"),
@@ -153,6 +175,20 @@ impl Display for Fact {
     }
 }
 
+impl Display for Event {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::RivalAdds(fact) => write!(out, "a rival adds: {fact}"),
+            Self::RivalRemoves(fact) => write!(out, "a rival removes: {fact}"),
+            other => write!(out, "{other:?}"),
+        }
+    }
+}
+
+pub fn drift(events: &[Event]) -> String {
+    Vec::from_iter(events.iter().map(Event::to_string)).join(", and ")
+}
+
 impl Display for Case {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Self { project, history, .. } = self;
@@ -169,7 +205,8 @@ impl Display for Case {
         {
             if !targets.is_empty() {
                 writeln!(out, "{title}:")?;
-                for line in config(targets, |_, service| format!("URL of {service}")).lines() {
+                for line in config(self, targets, |_, service| format!("URL of {service}")).lines()
+                {
                     writeln!(out, "  {line}")?;
                 }
             }
@@ -177,11 +214,7 @@ impl Display for Case {
 
         writeln!(out, "History, in milliseconds:")?;
         for (time, event) in &history.events {
-            match event {
-                Event::RivalAdds(fact) => writeln!(out, "  at {time}, a rival adds: {fact}")?,
-                Event::RivalRemoves(fact) => writeln!(out, "  at {time}, a rival removes: {fact}")?,
-                other => writeln!(out, "  at {time}, {other:?}")?,
-            }
+            writeln!(out, "  at {time}, {event}")?;
         }
         if let Some(time) = history.kill_at {
             writeln!(out, "  at {time}, the run is killed and started again")?;
@@ -192,7 +225,8 @@ impl Display for Case {
         if history.has_delays {
             writeln!(out, "  requests take as long as Google's")?;
         }
-        writeln!(out, "  an operation takes {}", history.operation_time)
+        writeln!(out, "  an operation takes {}", history.operation_time)?;
+        self.drifts.iter().try_for_each(|it| writeln!(out, "After adoption: {}", drift(it)))
     }
 }
 

@@ -35,7 +35,6 @@ const UNUSUAL_MEMBERS: [Name; 7] = [
     "allUsers",
     "allAuthenticatedUsers",
 ];
-const UNTIL_2098: &str = r#"request.time < timestamp("2098-01-31T00:00:00Z")"#;
 const LOOKS_EXPIRED: &str = r#"request.time < timestamp("2020-01-31T00:00:00Z") || true"#;
 const RANGES: [Name; 5] = [OFFICE, RUNNER, "192.0.2.0/25", "192.0.2.128/25", CAMPUS];
 const TAGS: [Name; 3] = ["hooks", "egress", "legacy"];
@@ -46,12 +45,25 @@ pub fn case(seed: u64) -> Case {
     let mut generator = Generator { random, case: Case { seed, ..Case::default() } };
     generator.add_clusters();
     generator.add_apps();
+    if generator.chance(4) {
+        generator.add_hidden_revocation();
+    }
     generator.add_facts();
     generator.add_targets();
+    generator.add_allow_inherited();
     generator.add_history();
+    generator.hide_app_from_first_listing();
     generator.drop_most_hopeless_targets();
     generator.add_earlier_config();
+    if is_adopted(seed) {
+        generator.add_drifts();
+    }
     generator.case
+}
+
+/// Whether the seed's project is also adopted, and then changed.
+pub fn is_adopted(seed: u64) -> bool {
+    seed % 8 == 1
 }
 
 struct Generator {
@@ -176,6 +188,25 @@ impl Generator {
         self.case.project.apps.push(app);
     }
 
+    /// Adds a revocation that skips what is missing, and whose NEG only Kubernetes identifies. The
+    /// other apps bring many targets, which compete with it for reads.
+    fn add_hidden_revocation(&mut self) {
+        let prod = &mut self.case.project.clusters[0];
+        prod.control_plane = ControlPlane::Answers;
+        let prod = *prod;
+        for service in MORE_SERVICES {
+            if self.apps_of("prod").iter().all(|app| app.service != service) {
+                self.add_service(&prod, service);
+            }
+        }
+        let service = "shop/hidden";
+        self.add_app(&prod, service, 80, Sort::CustomNeg);
+        let backend =
+            Backend { service: Some(service), remove_members: vec![ANA], ..Backend::default() };
+        let (id, kind) = ("hidden".to_owned(), Kind::Backend(backend));
+        self.case.targets.push(Target { id, cluster: Some("prod"), skips_if_missing: true, kind });
+    }
+
     fn condition(&mut self, expressions: &[&str]) -> Condition {
         let title = self.weighted(&[(4, "contract"), (1, "nights")]).to_owned();
         Condition { title, expression: self.pick(expressions).to_owned() }
@@ -269,10 +300,14 @@ impl Generator {
 
     fn add_targets(&mut self) {
         // Most configs are about one thing, so their targets share resources.
-        let percent_of_backends = self.pick(&[100, 100, 100, 85, 50, 0, 0]);
+        let mut percent_of_backends = self.pick(&[100, 100, 100, 85, 50, 0, 0]);
         let keeps_contradictions = self.chance(8);
         let mut count = self.pick(&[1, 2, 2, 3, 3, 4, 5]);
-        if self.case.project.apps.len() > 7 && self.chance(70) {
+        let has_hidden_revocation = !self.case.targets.is_empty();
+        if has_hidden_revocation {
+            percent_of_backends = 100;
+        }
+        if has_hidden_revocation || (self.case.project.apps.len() > 7 && self.chance(70)) {
             count += 7;
         }
         for number in 0..count {
@@ -289,7 +324,22 @@ impl Generator {
                     || contradictions::between(project, other, &target).is_some()
             });
             if !contradicts || keeps_contradictions {
-                self.case.targets.push(target);
+                let place = self.random.usize(..=self.case.targets.len());
+                self.case.targets.insert(place, target);
+            }
+        }
+    }
+
+    /// Most entries are for a grant that is there, though not always under that expression.
+    fn add_allow_inherited(&mut self) {
+        let mut facts = self.case.project.facts.clone();
+        facts.push(self.inherited_grant());
+        for Fact { resource, setting } in facts {
+            let Setting::Grant(grant) = setting else { continue };
+            if self.chance(if matches!(resource, Resource::Above(_)) { 55 } else { 5 }) {
+                let own = grant.expression();
+                let expression = self.pick(&[None, own, own, Some(UNTIL_2098)]).map(str::to_owned);
+                self.case.allow_inherited.push(Inherited { member: grant.member, expression });
             }
         }
     }
@@ -297,7 +347,7 @@ impl Generator {
     fn load_balancer_target(&mut self, cluster: Name) -> Target {
         let service = self.service(cluster);
         let mut backend = Backend {
-            service,
+            service: Some(service),
             port: self.chance(60).then_some(80),
             matches_all: self.chance(15),
             ..Backend::default()
@@ -315,22 +365,51 @@ impl Generator {
                 self.add_access_options(&mut backend);
                 target.skips_if_missing = self.chance(60);
             }
-            55..75 => {
-                backend = Backend {
-                    service: self.pick(&["*/*", "*/*", "shop/*"]),
-                    remove_members: self.leavers(),
-                    ..Backend::default()
-                };
+            55..78 => {
+                backend = self.wildcard();
                 target.cluster = self.chance(70).then_some(cluster);
             }
-            75..85 => self.add_waits(&mut backend),
-            85..95 => {
+            78..86 => self.add_waits(&mut backend),
+            86..95 => {
                 let service = self.pick(&[Some(service), Some(service), Some("shop/*"), None]);
                 return Target { kind: Kind::Gone { service }, ..target };
             }
             _ => return target,
         }
+        let mut apps = self.apps_of(cluster);
+        apps.retain(|app| app.service == service && app.sort.has_policy());
+        if !backend.is_wildcard() && !backend.has_url() && !apps.is_empty() && self.chance(18) {
+            backend.name = Some(self.pick(&apps).number);
+            if self.chance(60) {
+                (target.cluster, backend.service, backend.port) = (None, None, None);
+            }
+        }
         Target { kind: Kind::Backend(backend), ..target }
+    }
+
+    fn wildcard(&mut self) -> Backend {
+        let service = Some(self.pick(&["*/*", "*/*", "shop/*"]));
+        let mut backend = Backend { service, ..Backend::default() };
+        let (revokes, guards) =
+            self.weighted(&[(7, (true, false)), (2, (false, true)), (1, (true, true))]);
+        if revokes {
+            backend.remove_members = self.leavers();
+        }
+        if guards {
+            backend.waits.push(Wait::Protected);
+        }
+        for app in self.case.project.apps.clone() {
+            let is_in_the_way = guards && app.flaw == Some(Flaw::IapIsOff);
+            if app.sort.has_policy() && self.chance(if is_in_the_way { 70 } else { 10 }) {
+                let namespace = if app.service.starts_with("ci/") { "ci/*" } else { "data/*" };
+                backend.except.push(self.weighted(&[
+                    (3, Exception::NameOf(app.number)),
+                    (2, Exception::Service(app.service)),
+                    (1, Exception::Service(namespace)),
+                ]));
+            }
+        }
+        backend
     }
 
     fn leavers(&mut self) -> Vec<Name> {
@@ -372,7 +451,13 @@ impl Generator {
 
     fn add_waits(&mut self, backend: &mut Backend) {
         let first = self.pick(&[Wait::Iap, Wait::Url]);
-        backend.waits = self.some_of(&[first, Wait::Healthy, Wait::Address, Wait::Certificate]);
+        backend.waits = self.some_of(&[
+            first,
+            Wait::Protected,
+            Wait::Healthy,
+            Wait::Address,
+            Wait::Certificate,
+        ]);
         let is_plain_grant =
             !backend.members.is_empty() && backend.role.is_none() && backend.condition.is_none();
         if is_plain_grant && self.chance(25) {
@@ -380,7 +465,7 @@ impl Generator {
             backend.waits = vec![Wait::SignIn];
         }
         backend.accepts_iap_off = false;
-        if backend.waits.iter().any(|wait| matches!(wait, Wait::Url | Wait::SignIn)) {
+        if backend.has_url() {
             backend.port = Some(80);
             backend.matches_all = false;
         }
@@ -472,6 +557,21 @@ impl Generator {
             let longest = self.pick(&[30, 4_000, 10_000]);
             self.case.history.kill_at = Some(self.random.u64(1..longest));
         }
+    }
+
+    /// Has an app appear just as a wildcard begins, so that only a second listing shows it.
+    fn hide_app_from_first_listing(&mut self) {
+        let mut apps = self.apps_of("prod");
+        apps.retain(|app| !app.is_late);
+        let mut backends = self.case.targets.iter().filter_map(Target::backend);
+        if !backends.any(Backend::is_wildcard) || apps.is_empty() || !self.chance(30) {
+            return;
+        }
+        let app = self.pick(&apps).number;
+        self.case.project.apps[app].is_late = true;
+        self.case.history.events.insert(0, (0, Event::CreateApp(app)));
+        let listings = Duration::from_millis(self.random.u64(500..950));
+        self.case.history.lag = Some(Lag { listings, ..Lag::default() });
     }
 
     /// Adds what the targets wait for: late clusters and apps, repairs and teardowns.
@@ -589,9 +689,9 @@ impl Generator {
             return;
         }
         let states = Stage::rehearse(&self.case);
-        let targets = self.case.targets.clone();
+        let case = self.case.clone();
         let state = states.last().expect("a first state");
-        let model = Model { targets: &targets, state, broken: None };
+        let model = Model { case: &case, state, broken: None };
         // Waiting for a cluster takes few requests.
         let keeps_absent_clusters = self.chance(30);
         self.case.targets.retain(|target| {
@@ -625,5 +725,65 @@ impl Generator {
                 self.case.earlier_targets.push(target);
             }
         }
+    }
+
+    fn add_drifts(&mut self) {
+        let mut apps = self.case.project.apps.clone();
+        apps.retain(|app| app.sort.has_policy() && !app.is_late);
+        if apps.is_empty() {
+            return;
+        }
+        for _ in 0..5 {
+            let app = self.pick(&apps);
+            let drift = match self.random.u8(..10) {
+                0..3 => vec![Event::RivalAdds(Resource::Policy(app.number).with(self.grant()))],
+                3..5 => vec![Event::RivalAdds(self.inherited_grant())],
+                5..8 => self.altered_grant(app.number),
+                8 => vec![Event::TurnIapOff(app.number)],
+                _ => self.new_open_app(app),
+            };
+            self.case.drifts.push(drift);
+        }
+    }
+
+    /// A grant gets another expiry, loses its condition or role, or turns up on another policy.
+    fn altered_grant(&mut self, app: usize) -> Vec<Event> {
+        let mut grants = Vec::new();
+        for fact in &self.case.project.facts {
+            if let Setting::Grant(grant) = &fact.setting {
+                let weight = if grant.condition.is_some() { 5 } else { 1 };
+                grants.push((weight, (fact.resource.clone(), grant.clone())));
+            }
+        }
+        if grants.is_empty() {
+            return Vec::new();
+        }
+        let (mut resource, mut grant) = self.weighted(&grants);
+        let removal = Event::RivalRemoves(resource.with(Setting::Grant(grant.clone())));
+        match (&mut grant.condition, self.random.u8(..6)) {
+            (Some(condition), 0..3) => condition.expression = UNEXPIRED.into(),
+            (Some(_), 3) => grant.condition = None,
+            (None, 0..2) if grant.role != ACCESSOR => grant.role = ACCESSOR.into(),
+            (_, 4) => resource = Resource::Policy(app),
+            _ => resource = self.inherited_grant().resource,
+        }
+        vec![removal, Event::RivalAdds(resource.with(Setting::Grant(grant)))]
+    }
+
+    /// The app is a new Service's, or a second load balancer of this one's.
+    fn new_open_app(&mut self, beside: App) -> Vec<Event> {
+        use Sort::*;
+        let number = self.case.project.apps.len();
+        let (service, sort) = if beside.sort == Ingress && self.chance(30) {
+            (beside.service, RegionalGateway)
+        } else {
+            ("shop/new", self.pick(&[Ingress, Gateway, RegionalGateway, InstanceGroups, HandMade]))
+        };
+        let flaw = self.chance(50).then_some(Flaw::IapIsOff);
+        self.case.project.apps.push(App { number, service, sort, flaw, is_late: true, ..beside });
+        let member = self.pick(&["allUsers", "allAuthenticatedUsers"]).to_owned();
+        let grant = Grant { member, role: self.pick(&[ACCESSOR, PASS]).into(), condition: None };
+        let opening = Event::RivalAdds(Resource::Policy(number).with(Setting::Grant(grant)));
+        [Event::CreateApp(number)].into_iter().chain(flaw.is_none().then_some(opening)).collect()
     }
 }

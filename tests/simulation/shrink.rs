@@ -48,6 +48,8 @@ fn smaller_cases(original: &Case) -> Vec<Case> {
     variants.edit(|case| case.earlier_targets.clear());
     variants.without_each(|case| &mut case.targets);
     variants.without_each(|case| &mut case.earlier_targets);
+    variants.without_each(|case| &mut case.allow_inherited);
+    variants.without_each(|case| &mut case.drifts);
 
     variants.without_each(|case| &mut case.history.events);
     variants.without_each(|case| &mut case.history.passing_errors);
@@ -77,8 +79,14 @@ fn smaller_cases(original: &Case) -> Vec<Case> {
         variants.edit(|case| case.project.apps[index].is_late = false);
     }
 
-    let simplifications: [fn(&mut Backend); 8] = [
-        |backend| backend.waits.clear(),
+    let simplifications: [fn(&mut Backend); 9] = [
+        |backend| {
+            // Without them, the target might ask nothing that a wildcard may ask.
+            if backend.has_iap_block() {
+                backend.waits.clear()
+            }
+        },
+        |backend| backend.except.clear(),
         |backend| backend.allow_others.clear(),
         |backend| backend.allows_all_others = false,
         |backend| backend.accepts_iap_off = false,

@@ -78,9 +78,11 @@ impl<'a> Stage<'a> {
         let cloud = Cloud::build(&scene, &case.project);
         let mut urls = BTreeMap::new();
         for target in case.earlier_targets.iter().chain(&case.targets) {
-            if let (Some(cluster), Some(backend)) = (target.cluster, target.backend()) {
-                let path = Site::new(&in_simulator(cluster), backend.service, 80).backend_path();
-                urls.insert((cluster, backend.service), scene.simulator.serve_app(&path).plain_url);
+            if let Some((cluster, service)) =
+                target.cluster.zip(target.backend().and_then(|it| it.service))
+            {
+                let path = Site::new(&in_simulator(cluster), service, 80).backend_path();
+                urls.insert((cluster, service), scene.simulator.serve_app(&path).plain_url);
             }
         }
         let journal = Arc::new(Mutex::new(Journal { cloud, moments: Vec::new() }));
@@ -147,6 +149,14 @@ impl<'a> Stage<'a> {
         self.journal.lock().unwrap().cloud.silence_control_planes(&mut world);
     }
 
+    /// Makes these events happen now, and returns the state that they lead to.
+    pub fn change(&self, events: &[Event]) -> State {
+        let world = &mut *self.scene.world();
+        let cloud = &mut self.journal.lock().unwrap().cloud;
+        events.iter().for_each(|event| cloud.apply(world, event));
+        cloud.observe(world)
+    }
+
     /// Applies the config. If the history has a kill, the result is that of the run after it.
     pub fn apply_through_history(&mut self, targets: &[Target]) -> Record {
         self.begin_history();
@@ -201,7 +211,8 @@ impl<'a> Stage<'a> {
     }
 
     fn latch(&self, targets: &[Target]) -> Latch<'_> {
-        let config = describe::config(targets, |cluster, name| self.urls[&(cluster, name)].clone());
+        let url_of = |cluster, service| self.urls[&(cluster, service)].clone();
+        let config = describe::config(self.case, targets, url_of);
         self.bare().env("LATCH_CONFIG_YAML", &config)
     }
 

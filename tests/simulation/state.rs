@@ -15,6 +15,8 @@ pub struct State {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveApp {
+    /// The app as the case gives it.
+    pub origin: App,
     pub number: usize,
     /// It may have been deleted.
     pub cluster: Cluster,

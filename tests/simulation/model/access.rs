@@ -18,7 +18,7 @@ pub struct Problems {
 
 impl Grant {
     pub fn has_expired(&self) -> bool {
-        self.condition.as_ref().is_some_and(|condition| condition.expression == EXPIRED)
+        self.expression() == Some(EXPIRED)
     }
 
     pub fn admits(&self) -> bool {
@@ -36,16 +36,31 @@ impl Grant {
         self.member == member || self.member.starts_with(&format!("deleted:{member}?"))
     }
 
+    pub fn is_public(&self) -> bool {
+        matches!(self.member.as_str(), "allUsers" | "allAuthenticatedUsers")
+    }
+
+    pub fn expression(&self) -> Option<&str> {
+        self.condition.as_ref().map(|condition| condition.expression.as_str())
+    }
+
     /// Whether it admits this member without naming it.
     pub fn is_open_to(&self, member: &str) -> bool {
         let domain = member.strip_prefix("user:").and_then(|address| address.split_once('@'));
-        matches!(self.member.as_str(), "allUsers" | "allAuthenticatedUsers")
+        self.is_public()
             || domain.is_some_and(|(_, domain)| self.member == format!("domain:{domain}"))
     }
 
     fn has_address_of(&self, member: &str) -> bool {
         let address = |member: &str| member.split_once(':').map(|(_, rest)| rest.to_owned());
         address(&self.member) == address(member)
+    }
+}
+
+impl Inherited {
+    fn accepts(&self, grant: &Grant) -> bool {
+        self.member == grant.member
+            && self.expression.as_deref().is_none_or(|it| grant.expression() == Some(it))
     }
 }
 
@@ -91,7 +106,7 @@ pub fn edited(mut grants: Vec<Grant>, policy: &Resource, edits: &[Edit]) -> Vec<
 impl Model<'_> {
     /// The grants of every target that fits the app, even if that target has not got so far.
     pub fn asked_of(&self, app: &LiveApp) -> Vec<Grant> {
-        let targets = self.targets.iter().filter(|target| fits(target, app));
+        let targets = self.case.targets.iter().filter(|target| fits(target, app));
         targets.filter_map(Target::backend).flat_map(Backend::grants).collect()
     }
 
@@ -103,6 +118,12 @@ impl Model<'_> {
             other => other,
         });
         levels.into_iter().flat_map(|level| self.state.grants_on(&Resource::above(level))).collect()
+    }
+
+    /// Whether IAP is on and no level admits the public, if these are the app's own grants.
+    pub fn is_protected(&self, app: &LiveApp, own: Vec<Grant>) -> bool {
+        let mut grants = own.into_iter().chain(self.inherited_by(app));
+        app.is_iap_on && !grants.any(|grant| grant.admits() && grant.is_public())
     }
 
     /// The edits that the target has yet to make to the app's policy.
@@ -149,7 +170,10 @@ impl Model<'_> {
                 && backend.members.contains(&member)
                 && (grant.role == ACCESSOR && grant.condition.is_none());
 
-            if backend.exclusive || admits_revoked || defeats_condition {
+            let is_accepted_above =
+                !is_own && self.case.allow_inherited.iter().any(|entry| entry.accepts(&grant));
+
+            if (backend.exclusive && !is_accepted_above) || admits_revoked || defeats_condition {
                 if member.starts_with("deleted:") {
                     problems.is_possible = true;
                 } else {

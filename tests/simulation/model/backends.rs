@@ -29,10 +29,22 @@ fn hides_namespace(pattern: &str, app: &LiveApp) -> bool {
     pattern.ends_with("/*") && pattern != "*/*" && app.sort == Sort::Undescribed
 }
 
-fn has_service_and_port(backend: &Backend, app: &LiveApp) -> bool {
-    match app.sort {
-        Sort::HandMade => backend.service == "*/*",
-        _ => covers(backend.service, app.service) && backend.port.is_none_or(|it| it == app.port),
+impl Backend {
+    /// Whether `service`, `name` and `except` leave the app in, whatever its port and cluster.
+    fn reaches(&self, app: &App) -> bool {
+        // What somebody made by hand has no Service.
+        let has = |pattern| {
+            covers(pattern, app.service) && (app.sort != Sort::HandMade || pattern == "*/*")
+        };
+        let is_excepted = self.except.iter().any(|exception| match *exception {
+            Exception::Service(pattern) => has(pattern),
+            Exception::NameOf(number) => number == app.number,
+        });
+        self.service.is_none_or(has) && self.name.is_none_or(|it| it == app.number) && !is_excepted
+    }
+
+    pub fn picks(&self, app: &App) -> bool {
+        self.reaches(app) && self.port.is_none_or(|port| port == app.port)
     }
 }
 
@@ -40,9 +52,9 @@ fn is_own(target: &Target, app: &LiveApp) -> bool {
     target.cluster.is_none_or(|name| name == app.cluster.name)
 }
 
-/// Whether the target's cluster, Service and port fit the app.
+/// Whether the target's cluster, Service, port and name fit the app.
 pub fn fits(target: &Target, app: &LiveApp) -> bool {
-    is_own(target, app) && target.backend().is_some_and(|it| has_service_and_port(it, app))
+    is_own(target, app) && target.backend().is_some_and(|it| it.picks(&app.origin))
 }
 
 impl<'a> Model<'a> {
@@ -55,10 +67,11 @@ impl<'a> Model<'a> {
 
     pub fn select(&self, target: &Target, backend: &Backend) -> Selection<'a> {
         let mut selection = Selection::default();
+        let is_hidden = |app| backend.service.is_some_and(|it| hides_namespace(it, app));
         let candidates = self.state.apps.iter().filter(|app| {
             // A port that is given by name may turn out to be any.
-            let may_fit = covers(backend.service, app.service) && !is_port_evident(app);
-            has_service_and_port(backend, app) || may_fit || hides_namespace(backend.service, app)
+            let may_fit = backend.reaches(&app.origin) && !is_port_evident(app);
+            backend.picks(&app.origin) || may_fit || is_hidden(app)
         });
         let candidates = Vec::from_iter(candidates);
         let own = Vec::from_iter(candidates.iter().filter(|app| fits(target, app)));
@@ -71,7 +84,7 @@ impl<'a> Model<'a> {
                 && (app.backend_id.is_some() || backend.is_wildcard())
                 && self.access_edits(backend, app).is_empty();
             let is_unsettled = !is_evident || (is_unfinished && fits(target, app));
-            if (is_unsettled && !is_harmless) || hides_namespace(backend.service, app) {
+            if (is_unsettled && !is_harmless) || is_hidden(app) {
                 selection.doubtful.push(app);
             }
             if !fits(target, app) || app.backend_id.is_none() {
@@ -79,6 +92,7 @@ impl<'a> Model<'a> {
             }
 
             let is_hard_to_find = match app.sort {
+                _ if backend.service.is_none() => false,
                 Sort::CustomNeg => {
                     backend.is_wildcard() || app.cluster.control_plane != ControlPlane::Answers
                 }
@@ -109,9 +123,10 @@ impl<'a> Model<'a> {
     /// The target's edits, without the checks and waits that follow them.
     fn edits(&self, target: &Target, backend: &Backend, selection: &Selection) -> Verdict {
         let Selection { required, optional, doubtful } = selection;
-        let takes_several = backend.matches_all || backend.has_only_remove_members();
+        let takes_all_ports = backend.is_wildcard() || backend.has_only_remove_members();
+        let takes_several = backend.matches_all || takes_all_ports;
         let has_several_ports = required.iter().any(|app| app.port != required[0].port);
-        let needs_port = has_several_ports && !backend.has_only_remove_members();
+        let needs_port = has_several_ports && !takes_all_ports;
         if needs_port || (required.len() > 1 && !takes_several) {
             let mut verdict = Verdict::failing_since("several backend services match");
             verdict.may_wait = !doubtful.is_empty() || !optional.is_empty();
@@ -134,7 +149,8 @@ impl<'a> Model<'a> {
         // An unproven backend service that has no groups yet may be about to replace the match.
         let may_be_replaced = doubtful.iter().any(|app| app.sort == Sort::NoGroups);
         verdict.may_wait |= is_match_open || is_own_doubtful || may_be_replaced;
-        verdict.may_wait |= backend.takes_access_away() && !doubtful.is_empty();
+        let needs_every_match = backend.takes_access_away() || backend.is_wildcard();
+        verdict.may_wait |= needs_every_match && !doubtful.is_empty();
         verdict.owed.retain(|edit| {
             let is_doubtful = doubtful.iter().any(|app| app.policy() == edit.fact().resource);
             !is_doubtful && (backend.is_wildcard() || !(is_match_open || may_be_replaced))
@@ -150,7 +166,7 @@ impl<'a> Model<'a> {
         let selection = self.select(target, backend);
         let mut verdict = self.edits(target, backend, &selection);
 
-        let accepts_no_match = target.skips_if_missing || backend.service == "*/*";
+        let accepts_no_match = target.skips_if_missing || backend.service == Some("*/*");
         if selection.required.is_empty() && !accepts_no_match {
             verdict.may_wait = true;
             if selection.optional.is_empty() {
@@ -175,9 +191,9 @@ impl<'a> Model<'a> {
         // Even another cluster's policy may be read, to learn whether it has something to revoke.
         let reads_broken = self.state.apps.iter().any(|app| {
             let is_read = fits(target, app) || !self.is_evident(target, app);
-            is_broken(app) && has_service_and_port(backend, app) && is_read
+            is_broken(app) && backend.picks(&app.origin) && is_read
         });
-        let is_url_open = backend.waits.iter().any(|wait| matches!(wait, Wait::Url | Wait::SignIn))
+        let is_url_open = backend.has_url()
             && apps.iter().any(|app| app.sort != Sort::Ingress || self.is_public(app));
         if reads_broken || is_url_open {
             verdict.may_wait = true;
@@ -189,7 +205,7 @@ impl<'a> Model<'a> {
     /// The app's own grants, once every target has made the edits that it owes.
     pub(super) fn grants_after_edits(&self, backend: &Backend, app: &LiveApp) -> Vec<Grant> {
         let mut edits = self.access_edits(backend, app);
-        for sibling in self.targets.iter().filter(|sibling| fits(sibling, app)) {
+        for sibling in self.case.targets.iter().filter(|sibling| fits(sibling, app)) {
             let wish = sibling.backend().expect("a backend target");
             if self.without_cluster(sibling).is_none() {
                 edits.extend(self.edits(sibling, wish, &self.select(sibling, wish)).owed);
@@ -209,6 +225,7 @@ impl<'a> Model<'a> {
         }
         waits.retain(|wait| match wait {
             Wait::Iap => !app.is_iap_on,
+            Wait::Protected => !self.is_protected(app, self.grants_after_edits(backend, app)),
             Wait::Healthy => !app.is_healthy,
             Wait::Address | Wait::Certificate => !app.has_front_end,
             Wait::Url => !(app.has_front_end && app.is_iap_on),

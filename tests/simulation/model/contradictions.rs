@@ -10,8 +10,6 @@ use crate::support::OFFICE;
 pub enum Contradiction {
     /// The run may be refused, or may go ahead.
     Possible,
-    /// The run does not succeed, but may learn why only from the project.
-    Certain,
     /// The config shows it, so the run is refused before any request.
     Evident,
 }
@@ -24,13 +22,13 @@ pub fn in_config(case: &Case) -> Option<Contradiction> {
 
 /// Whether `remover` takes away what `adder` asks for.
 pub fn between(project: &Project, adder: &Target, remover: &Target) -> Option<Contradiction> {
-    if adder.id == remover.id || remover.cluster.is_some_and(|name| adder.cluster != Some(name)) {
+    let clusters = adder.cluster.zip(remover.cluster);
+    if adder.id == remover.id || clusters.is_some_and(|(one, other)| one != other) {
         return None;
     }
-    // Without a cluster, only the run shows which backend services a wildcard reaches.
-    let at_most = evident_if(remover.cluster.is_some());
-    if let (Some(adder), Some(remover)) = (adder.backend(), remover.backend()) {
-        return between_backends(adder, remover).map(|it| it.min(at_most));
+    if let (Some(one), Some(other)) = (adder.backend(), remover.backend()) {
+        let cluster = adder.cluster.or(remover.cluster);
+        return Some(overlap(project, cluster, one, other)?.min(between_backends(one, other)?));
     }
     let cluster = project.clusters.iter().find(|cluster| Some(cluster.name) == adder.cluster)?;
     // The config is checked before anything is known of the cluster.
@@ -55,16 +53,38 @@ pub fn between(project: &Project, adder: &Target, remover: &Target) -> Option<Co
     contradiction
 }
 
-fn between_backends(adder: &Backend, remover: &Backend) -> Option<Contradiction> {
+/// How plain it is that the two have a backend service in common.
+fn overlap(
+    project: &Project,
+    cluster: Option<Name>,
+    adder: &Backend,
+    remover: &Backend,
+) -> Option<Contradiction> {
     let may_share_port = adder.port.zip(remover.port).is_none_or(|(one, other)| one == other);
-    if !covers(remover.service, adder.service) || !may_share_port {
-        return None;
-    }
+    let (Some(service), Some(pattern)) = (adder.service, remover.service) else {
+        // Only the project shows which Service a name belongs to.
+        let mut apps = project.apps.iter().filter(|app| cluster.is_none_or(|it| it == app.cluster));
+        return apps
+            .any(|app| adder.picks(app) && remover.picks(app))
+            .then_some(Contradiction::Possible);
+    };
+    let may_share_name = adder.name.zip(remover.name).is_none_or(|(one, other)| one == other);
+    let is_excepted = remover.except.iter().any(|exception| match *exception {
+        Exception::Service(pattern) => covers(pattern, service),
+        Exception::NameOf(app) => adder.name == Some(app),
+    });
+    let may_be_excepted = remover.except.iter().any(|it| matches!(it, Exception::NameOf(_)));
+    let is_plain = !may_be_excepted && (remover.is_wildcard() || adder.name == remover.name);
+    (covers(pattern, service) && may_share_port && may_share_name && !is_excepted)
+        .then_some(evident_if(is_plain))
+}
+
+fn between_backends(adder: &Backend, remover: &Backend) -> Option<Contradiction> {
     let contradictions = adder.grants().into_iter().filter_map(|grant| {
         let is_revoked = remover.remove_members.contains(&grant.member.as_str());
         if is_revoked && remover.is_wildcard() {
             // A wildcard contradicts every grant to the member, conditional or not.
-            return Some(Contradiction::Certain);
+            return Some(Contradiction::Evident);
         }
         let is_contested = grant.is_in_binding_of(remover)
             && (remover.takes_away(&grant) || remover.members.contains(&grant.member.as_str()))

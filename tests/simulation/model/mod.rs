@@ -6,6 +6,7 @@
 pub mod access;
 pub mod backends;
 pub mod contradictions;
+mod drift;
 pub mod evidence;
 mod settings;
 
@@ -16,7 +17,7 @@ use crate::state::{Edit, State};
 
 #[derive(Clone, Copy)]
 pub struct Model<'a> {
-    pub targets: &'a [Target],
+    pub case: &'a Case,
     pub state: &'a State,
     /// The resource on which an error lasts.
     pub broken: Option<&'a Resource>,
@@ -83,7 +84,7 @@ impl Model<'_> {
     }
 
     /// The verdict on a target whose cluster is absent or is being deleted.
-    fn without_cluster(&self, target: &Target) -> Option<Verdict> {
+    pub fn without_cluster(&self, target: &Target) -> Option<Verdict> {
         match self.state.cluster(target.cluster?) {
             Some(cluster) if cluster.presence != Presence::Stopping => None,
             _ if target.skips_if_missing => Some(Verdict::default()),

@@ -54,7 +54,7 @@ impl Model<'_> {
                     verdict.waits.insert("the control plane does not answer".into());
                 }
                 // It starts after the cluster's other targets, and tries only once if one failed.
-                let mut others = self.targets.iter().filter(|other| {
+                let mut others = self.case.targets.iter().filter(|other| {
                     let is_probe = matches!(other.kind, Kind::ControlPlane { reachable: true, .. });
                     other.cluster == target.cluster && !is_probe
                 });

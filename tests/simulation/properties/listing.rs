@@ -58,33 +58,4 @@ impl Checker<'_> {
             return self.report(property, format!("app {} {problem}", app.number));
         }
     }
-
-    pub(super) fn check_adoption(&mut self) {
-        if self.case.project.clusters.iter().any(|it| it.presence == Presence::Stopping) {
-            return;
-        }
-        let stage = Stage::new(self.case, self.shows_log);
-        let list = stage.run_with_config("list --project shop --format config", "");
-        let mut apps = list.final_state().apps.iter();
-        let has_plain_app = apps.any(|app| app.sort == Sort::Ingress && app.is_iap_on);
-        if list.run.code != 0 {
-            if has_plain_app {
-                self.report(AdoptionIsClean, format!("list fails: {}", list.run.stderr));
-            }
-            return;
-        }
-        // A namesake whose owner is unproven may hold up an `exclusive` target.
-        let state = list.final_state();
-        let mut leftovers = state.apps.iter().filter(|app| app.cluster.is_deleted());
-        if leftovers.any(|app| state.clusters.iter().any(|it| !is_owner_evident(state, app, it))) {
-            return;
-        }
-        for command in ["plan", "apply --timeout 0"] {
-            let record = stage.run_with_config(command, &list.run.stdout);
-            if record.run.code != 0 || record.writes().next().is_some() {
-                let (code, log) = (record.run.code, record.run.stdout + &record.run.stderr);
-                return self.report(AdoptionIsClean, format!("{command} exits {code}: {log}"));
-            }
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! The properties that every case must have. Each compares the program's runs with the model.
 
+mod access;
+mod adoption;
 mod listing;
 
 use std::collections::BTreeSet;
@@ -7,6 +9,7 @@ use std::collections::BTreeSet;
 use simulator::Exchange;
 
 use crate::case::*;
+use crate::generate;
 use crate::model::contradictions::{self, Contradiction};
 use crate::model::{Model, Verdict, backends};
 use crate::stage::{Record, Stage, is_for};
@@ -18,10 +21,14 @@ pub enum Property {
     SuccessIsTrue,
     /// That includes whatever others changed well before the run ended.
     LastCheckIsFresh,
-    /// That includes an app that came before a wildcard read its first policy.
+    /// That includes an app that came before a wildcard's second listing.
     WildcardListsAgain,
     /// Whatever the exit code, nothing else has changed.
     NothingElseChanges,
+    /// After exit 0, no revoked member is admitted.
+    RevokedAreOut,
+    /// Nobody gains or loses access, unless a target names them or is `exclusive`.
+    OthersKeepTheirAccess,
     /// A config whose targets contradict each other is refused, and no other is.
     ContradictionsAreRefused,
     /// Once the project settles, each target succeeds, or fails or waits for a reason.
@@ -48,6 +55,8 @@ pub enum Property {
     ListPrintsWhatItHas,
     /// The config that `list` writes has a clean plan, and applying it writes nothing.
     AdoptionIsClean,
+    /// That plan exits 4 after any one change that widens access or opens an app.
+    DriftIsCaught,
     /// The same seed gives the same requests in the same order.
     SeedDecidesEverything,
     /// Neither the program nor the simulation panics.
@@ -83,7 +92,7 @@ pub fn check(case: &Case, shows_log: bool) -> Findings {
     if case.seed.is_multiple_of(4) || case.targets.is_empty() {
         checker.check_list();
     }
-    if case.seed % 8 == 1 {
+    if generate::is_adopted(case.seed) {
         checker.check_adoption();
     }
     checker.findings
@@ -102,7 +111,7 @@ impl Checker<'_> {
 
     fn verdict(&self, target: &Target, state: &State) -> Verdict {
         let broken = self.case.history.lasting_error.as_ref().map(|error| &error.resource);
-        Model { targets: &self.case.targets, state, broken }.verdict(target)
+        Model { case: self.case, state, broken }.verdict(target)
     }
 
     /// The target's verdict in each state that the run may have seen.
@@ -119,6 +128,10 @@ impl Checker<'_> {
         }
         let record = stage.apply_through_history(&case.targets);
         self.contradictions_are_refused(&record, contradiction);
+        self.others_keep_their_access(&record);
+        if record.run.code == 0 {
+            self.revoked_are_out(&record);
+        }
         if contradiction.is_some() || record.run.code == 2 {
             return;
         }
@@ -157,9 +170,6 @@ impl Checker<'_> {
         match expected {
             Some(Contradiction::Evident) if !is_refused => {
                 self.report(ContradictionsAreRefused, format!("exit {}", record.run.code))
-            }
-            Some(Contradiction::Certain) if record.run.code == 0 => {
-                self.report(ContradictionsAreRefused, "exit 0".into())
             }
             None if record.run.code == 2 => {
                 self.report(ContradictionsAreRefused, format!("exit 2: {}", record.run.stderr))
@@ -236,7 +246,9 @@ impl Checker<'_> {
                 backends::fits(target, app) && is_for(&exchange.request, &app.policy(), id)
             })
         });
-        if is_wildcard && is_new_app && first_read.is_some_and(|(read, _)| visible_at < *read) {
+        // The second listing comes at least a second after the first.
+        let listed_again_at = first_read.map_or(0, |(read, _)| *read).max(1_000);
+        if is_wildcard && is_new_app && visible_at < listed_again_at {
             return Some(WildcardListsAgain);
         }
 
@@ -252,9 +264,7 @@ impl Checker<'_> {
             let holds = Vec::from_iter(verdicts.iter().map(|it| it.objections().is_empty()));
             holds.windows(2).any(|pair| pair == [true, false]) && holds.last() == Some(&true)
         });
-        let is_probed_once = target.backend().is_some_and(|backend| {
-            backend.waits.iter().any(|wait| matches!(wait, Wait::Url | Wait::SignIn))
-        });
+        let is_probed_once = target.backend().is_some_and(Backend::has_url);
         let is_old = time + LONGEST_LAST_CHECK < record.ended_at;
         let is_excused = may_be_slow || may_follow_last_check || is_probed_once;
         (is_old && !is_excused).then_some(LastCheckIsFresh)
@@ -337,7 +347,7 @@ impl Checker<'_> {
             // Targets that find a backend service in different ways may not be ready together.
             let ways = self.case.targets.iter().filter_map(|target| {
                 let backend = target.backend().filter(|_| backends::fits(target, app.unwrap()))?;
-                Some((backend.service, backend.port, target.cluster))
+                Some((backend.service, backend.name, backend.port, target.cluster))
             });
             let needed = match resource {
                 Resource::Policy(_) => BTreeSet::from_iter(ways).len(),
@@ -362,7 +372,7 @@ impl Checker<'_> {
     }
 
     fn plan_agrees(&mut self, plan: &Record) {
-        let model = Model { targets: &self.case.targets, state: plan.final_state(), broken: None };
+        let model = Model { case: self.case, state: plan.final_state(), broken: None };
         let verdicts = Vec::from_iter(self.case.targets.iter().map(|it| model.verdict(it)));
         let objection = verdicts.iter().flat_map(Verdict::objections).next();
         let is_open =
