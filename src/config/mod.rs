@@ -17,6 +17,7 @@ use self::variables::{Flags, Given};
 use self::waits::read_timing;
 use crate::google::timing::Timing;
 use crate::kinds::SECTIONS;
+use crate::kinds::backend::iap::AllowedInherited;
 use crate::values::env::Env;
 use crate::values::scope::Scope;
 use crate::yaml::expand::Expander;
@@ -75,7 +76,7 @@ impl Config {
                 by_variables,
                 expander,
                 step,
-                allow_inherited: access.allow_inherited.into(),
+                allow_inherited: AllowedInherited::new(&access.allow_inherited).into(),
                 project_came_from,
             };
             targets = reader.read(&sections, flags.only.as_deref().or(controls.only.as_deref()))?;

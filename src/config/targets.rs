@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::subscriber::NoSubscriber;
 
-use crate::kinds::backend::iap::AllowedInherited;
+use crate::kinds::backend::iap::{AllowedInherited, InheritedGrant};
 use crate::kinds::backend::{BackendSettings, Surroundings};
 use crate::kinds::check::{Checked, Context};
 use crate::kinds::demand::{Demand, clash};
@@ -20,6 +20,7 @@ use crate::values::text::{list, quote, split_values};
 use crate::values::variables::Spelling;
 use crate::yaml::expand::Expander;
 use crate::yaml::node::{ConfigError, Node, Origin};
+use crate::yaml::shorthand::TextOrMap;
 use crate::yaml::typed;
 
 pub const MAX_TARGETS: usize = 2000;
@@ -43,7 +44,7 @@ pub struct TargetConfig {
 pub struct Access {
     /// The grants above the backend services that `exclusive` accepts.
     #[serde(default)]
-    pub allow_inherited: Vec<AllowedInherited>,
+    pub allow_inherited: Vec<TextOrMap<InheritedGrant>>,
 }
 
 /// What any target takes, beside its scope.
@@ -77,7 +78,7 @@ pub struct TargetReader<'a> {
     pub by_variables: Vec<&'static str>,
     pub expander: Expander<'a>,
     pub step: Option<&'a Step>,
-    pub allow_inherited: Rc<[AllowedInherited]>,
+    pub allow_inherited: Rc<AllowedInherited>,
     /// Where the top level's project came from, unless it was given to gke-latch itself.
     pub project_came_from: Option<&'static str>,
 }
@@ -183,9 +184,9 @@ pub fn require_cluster_used(
         let own = target.own_scope.cluster.as_ref().and(target.scope.offline_place().cluster);
         if let Some(own) = own.filter(|own| !own.may_be(given)) {
             let message = format!(
-                "{given_by} gives cluster {}, but target {} names cluster {} and would ignore it. \
-                 Leave {given_by} out, or take `cluster` out of the target",
-                given.name, target.id, own.name
+                "{given_by} gives {given}, but target {} names {own} and would change that one. \
+                 Leave {given_by} out, or choose other targets with --only",
+                target.id
             );
             return Err(ConfigError::at(target.origin.clone(), message));
         }

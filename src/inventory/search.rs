@@ -77,9 +77,10 @@ impl Search {
         self.wildcard.as_ref()?.namespace.as_deref()
     }
 
-    /// Whether it is for some Services only, and not for all that a cluster has.
+    /// Whether it is for some Services only, and not for all that a cluster has. An app in `except`
+    /// keeps what the cluster's load balancers share, such as the controller's instance groups.
     pub fn picks_services(&self) -> bool {
-        self.service.is_some() || self.namespace().is_some()
+        self.service.is_some() || self.namespace().is_some() || !self.except.is_empty()
     }
 
     pub fn covers(&self, service: Option<&str>) -> bool {

@@ -23,9 +23,8 @@ const GUARD_ID: &str = "every_app";
 pub fn render(listing: &Listing, cluster: Option<&ClusterQuery>) -> (String, usize) {
     let mut seen = HashSet::new();
     let mut apps = Vec::new();
-    for row in
-        listing.rows.iter().filter(|it| it.gap.is_none() && it.entry.is_proven != Some(false))
-    {
+    let is_certain = |row: &&Row| row.gap.is_none() && row.entry.is_proven != Some(false);
+    for row in listing.rows.iter().filter(is_certain) {
         let backend = row.entry.backend.as_deref().filter(|it| !it.cannot_have_iap());
         apps.extend(backend.filter(|it| seen.insert(&it.id)).map(|backend| (row, backend)));
     }
@@ -114,19 +113,17 @@ impl<'a> Writer<'a> {
         let mut iap = list("members", &plain);
         if can_name_all && can_name_inherited {
             iap.push("exclusive: true".to_owned());
-            iap.extend(
-                inexpressible
-                    .first()
-                    .into_iter()
-                    .flat_map(|_| list("allow_others", &inexpressible)),
-            );
+            if !inexpressible.is_empty() {
+                iap.extend(list("allow_others", &inexpressible));
+            }
         } else {
-            iap.push(
-                "# This is not exclusive, since it admits a member that a config cannot name."
-                    .into(),
-            );
+            let why =
+                "# This is not exclusive, since it admits a member that a config cannot name.";
+            iap.push(why.to_owned());
         }
-        let (keys, stem) = (self.search(row, backend), self.stem(row, backend));
+        let keys = self.search(row, backend);
+        let mut stem = self.stem(row, backend);
+        stem.extend(keys.iter().filter(|(key, _)| *key == "port").map(|(_, it)| format!(" {it}")));
         self.write_target(&stem, &keys, &plain, iap);
 
         for ((role, condition), members) in &others {
@@ -139,12 +136,8 @@ impl<'a> Writer<'a> {
                 iap.extend(description.iter().map(|it| format!("  description: {}", text(it))));
             }
             let suffix = condition.as_ref().map_or(role.rsplit('/').next(), |it| Some(&it.title));
-            self.write_target(
-                &format!("{stem} {}", suffix.unwrap_or_default()),
-                &keys,
-                members,
-                iap,
-            );
+            let name = format!("{stem} {}", suffix.unwrap_or_default());
+            self.write_target(&name, &keys, members, iap);
         }
     }
 
@@ -175,11 +168,8 @@ impl<'a> Writer<'a> {
         }
         self.lines.extend(open.first_key_value().map(|_| "    except:".to_owned()));
         for (name, comment) in open {
-            self.lines.push(format!(
-                "      - {}  # {}",
-                text(name),
-                inert_json(&one_line(&comment))
-            ));
+            let comment = inert_json(&one_line(&comment));
+            self.lines.push(format!("      - {}  # {comment}", text(name)));
         }
         self.lines.push("    wait_for: protected".to_owned());
     }
@@ -335,9 +325,9 @@ fn new_id(name: &str, taken: &mut HashSet<String>) -> String {
     if stem.ends_with("-oauth-client") {
         stem += "-app";
     }
-    let mut numbered = (2..).map(|number| format!("{stem}-{number}"));
-    let id = if taken.contains(&stem) { numbered.find(|id| !taken.contains(id)) } else { None };
-    let id = id.unwrap_or_else(|| stem.clone());
+    let numbered = (2..).map(|number| format!("{stem}-{number}"));
+    let id = [stem.clone()].into_iter().chain(numbered).find(|id| !taken.contains(id));
+    let id = id.unwrap_or_default();
     taken.insert(id.clone());
     id
 }

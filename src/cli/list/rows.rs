@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::entries::Entry;
 use crate::google::api::Link;
 use crate::inventory::matching::is_gkes_own;
-use crate::kinds::backend::access::{self, Grant, Layer, Roles};
+use crate::kinds::backend::access::{self, Grant, Layer, Level, Roles};
 use crate::kinds::backend::inherited::Inherited;
 use crate::kinds::backend::policy::is_public;
 
@@ -51,6 +51,9 @@ impl Row {
             return Some("IAP is off".to_owned());
         }
         let public = self.grants()?.into_iter().find(is_public)?;
-        Some(format!("it admits {}", public.member))
+        Some(match public.layer.level {
+            Level::Backend => format!("it admits {}", public.member),
+            _ => format!("{} admits {}", public.layer.holder, public.member),
+        })
     }
 }

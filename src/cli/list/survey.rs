@@ -16,7 +16,7 @@ use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::inventory::routing::ANY_HOST;
 use crate::inventory::search::{Search, Wanted};
-use crate::kinds::backend::access::{Layer, Level, Roles};
+use crate::kinds::backend::access::{Layer, Roles};
 use crate::kinds::backend::inherited::{self, Inherited};
 use crate::kinds::backend::policy;
 use crate::kinds::change::Change;
@@ -175,9 +175,7 @@ fn noted<T>(read: Option<&error::Result<T>>) -> Result<&T, String> {
 }
 
 async fn own_policy(reader: &Reader, backend: &BackendService) -> error::Result<(Layer, Roles)> {
-    let policy = policy::read(reader, &reader.iap_project().await?, backend).await?;
-    let roles = inherited::roles_in(reader, &policy.bindings, Level::Backend).await?;
-    Ok((Layer::of_backend(backend, policy), roles))
+    policy::read_with_roles(reader, &reader.iap_project().await?, backend).await
 }
 
 /// `None`: the URL maps may not be read.

@@ -1,6 +1,6 @@
 //! The keys of a backend's `iap` block.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -74,8 +74,6 @@ pub struct InheritedGrant {
     expression: Option<String>,
 }
 
-pub type AllowedInherited = TextOrMap<InheritedGrant>;
-
 impl Shorthand for InheritedGrant {
     const EXPECTING: &str = "a member, or {member, expression}";
     const KEYS: &[&str] = &["member", "expression"];
@@ -85,10 +83,28 @@ impl Shorthand for InheritedGrant {
     }
 }
 
-impl InheritedGrant {
+/// The entries of `allow_inherited`: for each member's identity, the expressions that it is listed
+/// with. `None` accepts any.
+#[derive(Default)]
+pub struct AllowedInherited(HashMap<String, Vec<Option<String>>>);
+
+impl AllowedInherited {
+    pub fn new(entries: &[TextOrMap<InheritedGrant>]) -> Self {
+        let mut by_member: HashMap<_, Vec<_>> = HashMap::new();
+        for entry in entries {
+            let expression = entry.expression.as_ref().map(|it| it.trim().to_owned());
+            by_member.entry(entry.member.identity()).or_default().push(expression);
+        }
+        Self(by_member)
+    }
+
+    pub fn lists(&self, identity: &str) -> bool {
+        self.0.contains_key(identity)
+    }
+
     pub fn accepts(&self, identity: &str, expression: Option<&str>) -> bool {
-        self.member.identity() == identity
-            && self.expression.as_deref().is_none_or(|own| Some(own.trim()) == expression)
+        let mut listed = self.0.get(identity).into_iter().flatten();
+        listed.any(|listed| listed.is_none() || listed.as_deref() == expression)
     }
 }
 
@@ -172,6 +188,10 @@ impl Iap {
         self.members.as_deref().unwrap_or_default()
     }
 
+    pub fn grants(&self, identity: &str) -> bool {
+        self.members().iter().any(|member| member.identity() == identity)
+    }
+
     pub fn revokes(&self) -> bool {
         self.exclusive || !self.remove_members.is_empty()
     }
@@ -186,7 +206,7 @@ impl Iap {
 
     /// Whether IAP is to let anonymous callers through.
     pub fn admits_anybody(&self) -> bool {
-        self.members().iter().any(|member| member.identity() == "allUsers")
+        self.grants("allUsers")
     }
 
     pub fn demand(&self) -> Demand {

@@ -80,7 +80,7 @@ pub struct BackendSettings {
 /// What a target must know of the rest of its config.
 #[derive(Default)]
 pub struct Surroundings {
-    pub allow_inherited: Rc<[AllowedInherited]>,
+    pub allow_inherited: Rc<AllowedInherited>,
     /// The targets that `--only` omits.
     pub omitted: Rc<[(Place, Rc<BackendSettings>)]>,
     /// Where the project came from, if neither it nor the cluster was given to gke-latch itself.
@@ -219,11 +219,8 @@ impl BackendSettings {
             ("discovery", self.discovery == Discovery::Kubernetes),
         ];
         for (key, is_given) in for_one {
-            require(
-                !is_given,
-                key,
-                format!("this `{key}` is for one Service, and not a wildcard"),
-            )?;
+            let advice = format!("this `{key}` is for one Service, and not a wildcard");
+            require(!is_given, key, advice)?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ pub mod iap;
 pub mod inherited;
 mod keys;
 pub mod policy;
+mod refusal;
 mod rule;
 mod select;
 mod serving;
@@ -21,7 +22,6 @@ use self::iap::Iap;
 use self::keys::Wait;
 pub use self::keys::{BackendSettings, Surroundings};
 use self::rule::{Grants, Wanted};
-use self::select::Selected;
 use self::state::{Access, Memory, Resource, State, Stored, confirm, require_same};
 use crate::explain::objects;
 use crate::google::api::iap::Policy;
@@ -44,8 +44,10 @@ impl Keys for BackendSettings {
         self.check_rules(context)?;
         let resource = self.iap.as_ref().map(|_| self.in_config(context.place));
         let mut demand = self.iap.as_ref().map(Iap::demand).unwrap_or_default();
-        // A wildcard revocation contradicts a grant to its member in any binding.
-        demand.parts.take_if(|_| self.is_wildcard());
+        if self.is_wildcard() {
+            // A wildcard revocation contradicts a grant to its member in any binding or version.
+            (demand.parts, demand.version) = (None, None);
+        }
         let ignores_cluster = self.search().is_by_name();
         Ok(Checked { resource, demand, ignores_cluster, ..Checked::with_outputs(Self::OUTPUTS) })
     }
@@ -73,12 +75,8 @@ impl Kind for BackendSettings {
 
     async fn select(&self, reader: &Reader, memory: &Memory) -> Result<Selection<Self>, Reason> {
         match self.find(reader, memory).await {
-            Ok(Selected { state, resources, doubt }) => {
-                let is_a_set =
-                    self.is_wildcard() || self.iap.as_ref().is_some_and(Iap::only_revokes);
-                Ok(Selection { found: state, resources, is_a_set, doubt })
-            }
             Err(reason) => Err(self.explain(reader, memory, reason).await),
+            selection => selection,
         }
     }
 
@@ -135,9 +133,9 @@ impl Kind for BackendSettings {
         if let Some(doubt) = unproven {
             let layer = Layer::of_backend(backend, policy.clone());
             let is_open =
-                !backend.iap_enabled() || policy::public_member(&layer, &stored.roles).is_some();
+                !backend.iap_enabled() || policy::public_grant(&layer, &stored.roles).is_some();
             let matters = change.is_some_and(|change| !change.removed.is_empty())
-                || self.waits_for(Wait::Protected) && is_open && !matched.is_gkes_own();
+                || self.waits_for(Wait::Protected) && is_open && self.counts_as_an_app(matched);
             return if matters { Err(doubt.clone()) } else { Ok(Decision::AsAskedByAbsence) };
         }
         let Some(change) = change else {
@@ -269,21 +267,20 @@ impl BackendSettings {
 
     fn summary_of_wildcard(&self, state: &State) -> Vec<String> {
         let (pattern, count) = (self.search().service_and_port(), state.found.len());
-        let mut parts = vec![format!("{pattern} has {count} backend services")];
+        let plural = if count == 1 { "" } else { "s" };
+        let mut parts = vec![format!("{pattern} has {count} backend service{plural}")];
         if self.waits_for(Wait::Protected) {
-            parts.push("no app is open".to_owned());
+            let others = if self.except.is_empty() { "" } else { " outside `except`" };
+            parts.push(format!("no app{others} is open"));
         }
         if !state.open_apps.is_empty() {
-            parts.push(format!(
-                "these apps are open, so they still admit anybody: {}",
-                list(&state.open_apps)
-            ));
+            parts.push(format!("still open to whoever was revoked: {}", list(&state.open_apps)));
         }
         let Unreached { of_other_clusters, not_gkes } = state.unreached;
         let unreached =
             [(of_other_clusters, "of other clusters"), (not_gkes, "behind IAP that are not GKE's")];
         for (count, whose) in unreached.into_iter().filter(|(count, _)| *count > 0) {
-            parts.push(format!("not reached: {count} backend services {whose}"));
+            parts.push(format!("not reached: backend services {whose} ({count})"));
         }
         parts
     }

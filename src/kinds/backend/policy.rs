@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::access::{self, Grant, Layer, Level};
+use super::access::{self, Grant, Layer, Level, Roles};
 use super::iap::Iap;
 use super::inherited::{self, Inherited};
 use super::keys::{BackendSettings, Wait};
-use super::rule::{self, Problem};
+use super::refusal;
+use super::rule::{self, Problem, Wanted};
 use super::state::{Access, Found, Memory, State, outdated};
 use crate::google::api::compute::{BACKEND_SERVICES, BackendService};
 use crate::google::api::iap::{IapProject, Policy};
@@ -16,8 +17,6 @@ use crate::inventory::reader::Reader;
 use crate::reason::Reason;
 use crate::values::member::PUBLIC;
 use crate::values::text::list;
-
-const MAX_NAMED: usize = 10;
 
 pub async fn read(
     reader: &Reader,
@@ -36,14 +35,28 @@ pub async fn read(
     }
 }
 
+/// A backend service's policy, and the custom roles that it grants.
+pub async fn read_with_roles(
+    reader: &Reader,
+    project: &IapProject,
+    backend: &BackendService,
+) -> error::Result<(Layer, Roles)> {
+    let policy = read(reader, project, backend).await?;
+    let roles = inherited::roles_in(reader, &policy.bindings, Level::Backend).await?;
+    Ok((Layer::of_backend(backend, policy), roles))
+}
+
 /// The levels above the matches, by their region. `None` stands for the global ones.
 type Levels = BTreeMap<Option<String>, Inherited>;
 
-async fn levels_above(reader: &Reader, state: &State) -> error::Result<Levels> {
+async fn levels_above(
+    reader: &Reader,
+    project: &IapProject,
+    matches: impl IntoIterator<Item = &Found>,
+) -> error::Result<Levels> {
     let mut levels = Levels::new();
-    for region in BTreeSet::from_iter(state.backends().map(|backend| backend.region())) {
-        let above = inherited::read(reader, &state.project, region).await?;
-        levels.insert(region.map(str::to_owned), above);
+    for region in BTreeSet::from_iter(matches.into_iter().map(|found| found.backend.region())) {
+        levels.insert(region.map(str::to_owned), inherited::read(reader, project, region).await?);
     }
     Ok(levels)
 }
@@ -59,95 +72,41 @@ pub async fn require_as_asked(
     state: &mut State,
 ) -> Result<(), Reason> {
     let Some(iap) = target.iap.as_ref().filter(|iap| iap.is_checked()) else { return Ok(()) };
-    let has_policies = state.found.iter().any(|found| found.access.is_some());
-    let reads_above = has_policies && iap.shuts_out();
-    let levels = if reads_above { levels_above(reader, state).await? } else { Levels::new() };
+    let checked_above = state.found.iter().filter(|it| it.access.is_some() && iap.shuts_out());
+    let levels = levels_above(reader, &state.project, checked_above).await?;
     let allowed = &target.surroundings().allow_inherited;
 
-    let mut problems = Vec::new();
+    let mut complaints = Vec::new();
     let mut open_apps = BTreeSet::new();
     for found in &state.found {
         let Some(Access { layer, roles, wanted }) = &found.access else { continue };
+        // A wildcard passes over an app's own openness, or one public app would fail it.
+        let mut passed_over = None;
         let grants = access::admitted([layer], roles).into_iter();
         for problem in grants.filter_map(|grant| rule::check(iap, grant, wanted, allowed)) {
             match problem {
-                // A wildcard passes over an app's own openness, or one public app would fail it.
-                Problem::OpenTo(..) if target.is_wildcard() => drop(open_apps.insert(found.app())),
-                problem => problems.push(explain(target, problem)),
+                Problem::OpenTo(grant, _) if target.is_wildcard() => {
+                    passed_over = Some(format!("it admits {}", grant.member));
+                }
+                problem => complaints.push(refusal::of_problem(target, iap, problem)),
             }
         }
         if !found.backend.iap_enabled() && target.is_wildcard() {
-            open_apps.insert(found.app());
+            passed_over = Some("IAP is off".to_owned());
         } else if !found.backend.iap_enabled() && iap.fails_if_off() {
-            problems.push(iap_is_off(target, &found.backend));
+            complaints.push(refusal::iap_is_off(target, &found.backend));
+        }
+        if let Some(why) = passed_over.filter(|_| target.counts_as_an_app(&found.matched)) {
+            open_apps.insert(format!("{} ({why})", found.app()));
         }
     }
     // Nothing that a target asks for is on these levels, so they are the same for every match.
-    let grants = levels.values().flat_map(admitted_above);
-    let inherited =
-        grants.filter_map(|grant| rule::check(iap, grant, &Default::default(), allowed));
-    problems.extend(inherited.map(|problem| explain(target, problem)));
+    let (grants, nothing) = (levels.values().flat_map(admitted_above), Wanted::default());
+    let inherited = grants.filter_map(|grant| rule::check(iap, grant, &nothing, allowed));
+    complaints.extend(inherited.map(|problem| refusal::of_problem(target, iap, problem)));
 
     state.open_apps = open_apps;
-    match first_few(problems) {
-        Some(reason) => Err(reason),
-        None => Ok(()),
-    }
-}
-
-/// One reason for all. It names the first few, and counts the rest.
-fn first_few(mut reasons: Vec<Reason>) -> Option<Reason> {
-    let mut causes = BTreeSet::new();
-    reasons.retain(|reason| causes.insert(reason.cause.clone()));
-    let more = reasons.len().saturating_sub(MAX_NAMED);
-    let mut all = reasons.into_iter().take(MAX_NAMED).reduce(Reason::and)?;
-    all.details
-        .extend((more > 0).then(|| format!("and {more} more, which `gke-latch list` shows")));
-    Some(all)
-}
-
-/// Names the grant, its level and the remedy.
-fn explain(target: &BackendSettings, problem: Problem) -> Reason {
-    let allow_others = target.spelling.spell("iap.allow_others");
-    let remove_members = target.spelling.spell("iap.remove_members");
-    let end_it = |grant: &Grant| match grant.layer.level {
-        Level::Backend => format!("To end that grant, list its member in {remove_members}"),
-        _ => {
-            "gke-latch never writes above a backend service, so remove that grant there".to_owned()
-        }
-    };
-    let still_admitted = |grant: &Grant| Reason::unmet(format!("still admitted: {grant}"));
-    match problem {
-        Problem::Stranger(grant) => {
-            let is_here = grant.layer.level == Level::Backend;
-            let key = if is_here { &allow_others } else { "the top-level `allow_inherited`" };
-            still_admitted(&grant)
-                .hint(end_it(&grant))
-                .hint(format!("To accept it, list it in {key}"))
-        }
-        Problem::StillNamed(grant) if grant.layer.level == Level::Backend => still_admitted(&grant)
-            .hint("To revoke from every binding, use a target with no `condition`"),
-        Problem::StillNamed(grant) => still_admitted(&grant).hint(end_it(&grant)),
-        Problem::SameAddress(grant, twin) => {
-            still_admitted(&grant).hint(format!("If it was meant in place of {twin}, revoke that"))
-        }
-        Problem::OpenTo(grant, member) => {
-            Reason::unmet(format!("{member} is still admitted, since {grant}"))
-                .hint(end_it(&grant))
-                .hint(format!("To accept it, list {} in {allow_others}", grant.member))
-        }
-        Problem::Unconditional(grant) => Reason::unmet(format!(
-            "the condition limits nothing, since {grant} with no condition"
-        ))
-        .hint("End that grant with `remove_members` on a second target that has no `condition`"),
-    }
-}
-
-fn iap_is_off(target: &BackendSettings, backend: &BackendService) -> Reason {
-    let key = target.spelling.spell("iap.require_enabled: false");
-    Reason::unmet(format!("IAP is off on the backend service {backend}, so it is open to anybody"))
-        .hint("Turn IAP on with a BackendConfig (Ingress) or a GCPBackendPolicy (Gateway)")
-        .hint(format!("If the app is meant to be open, set {key}"))
+    refusal::require_none(complaints)
 }
 
 /// `wait_for: protected`: IAP is on, and no level admits the public.
@@ -160,36 +119,33 @@ pub async fn require_protected(
     if !target.waits_for(Wait::Protected) {
         return Ok(());
     }
-    let mut open = Vec::new();
-    for found in state.found.iter().filter(|found| !found.matched.is_gkes_own()) {
-        let why = why_open(reader, state, found, memory).await?;
-        open.extend(why.map(|why| Reason::not_yet(format!("{} is open: {why}", found.app()))));
-    }
-    for above in levels_above(reader, state).await?.values() {
+    let apps = || state.found.iter().filter(|found| target.counts_as_an_app(&found.matched));
+    let mut complaints = Vec::new();
+    for above in levels_above(reader, &state.project, apps()).await?.values() {
         let public = admitted_above(above).into_iter().filter(is_public);
-        open.extend(public.map(|grant| Reason::not_yet(format!("every app is open: {grant}"))));
+        complaints.extend(public.map(|grant| refusal::open_from_above(&grant)));
     }
-    let hint =
-        format!("an app that is meant to be open can go in {}", target.spelling.spell("except"));
-    first_few(open).map_or(Ok(()), |open| Err(open.explained(target.is_wildcard().then_some(hint))))
+    for found in apps() {
+        let public = own_public_grant(reader, state, found, memory).await?;
+        if public.is_some() || !found.backend.iap_enabled() {
+            complaints.push(refusal::open_app(target, found, public));
+        }
+    }
+    refusal::require_none(complaints)
 }
 
-async fn why_open(
+async fn own_public_grant(
     reader: &Reader,
     state: &State,
     Found { backend, access, .. }: &Found,
     memory: &Memory,
 ) -> error::Result<Option<String>> {
-    if !backend.iap_enabled() {
-        return Ok(Some("IAP is off".to_owned()));
-    }
     let public = match access {
-        Some(Access { layer, roles, .. }) => public_member(layer, roles),
+        Some(Access { layer, roles, .. }) => public_grant(layer, roles),
         // While the target waits, only the policies that were public are read again.
         None if memory.public_policies.borrow().contains(&backend.id) => {
-            let policy = read(reader, &state.project, backend).await?;
-            let roles = inherited::roles_in(reader, &policy.bindings, Level::Backend).await?;
-            public_member(&Layer::of_backend(backend, policy), &roles)
+            let (layer, roles) = read_with_roles(reader, &state.project, backend).await?;
+            public_grant(&layer, &roles)
         }
         None => None,
     };
@@ -198,16 +154,16 @@ async fn why_open(
         Some(_) => known.insert(backend.id.clone()),
         None => known.remove(&backend.id),
     };
-    Ok(public.map(|member| format!("it admits {member}")))
+    Ok(public)
 }
 
 pub fn is_public(grant: &Grant) -> bool {
     PUBLIC.contains(&grant.member)
 }
 
-pub fn public_member(layer: &Layer, roles: &access::Roles) -> Option<String> {
-    let public = access::admitted([layer], roles).into_iter().find(is_public)?;
-    Some(public.member.to_owned())
+/// The first grant that admits the public, in words.
+pub fn public_grant(layer: &Layer, roles: &Roles) -> Option<String> {
+    access::admitted([layer], roles).into_iter().find(is_public).map(|grant| grant.to_string())
 }
 
 /// The warnings of a target that does not ask for these apps to be closed.
@@ -217,8 +173,9 @@ pub fn unasked_openness(target: &BackendSettings, iap: &Iap, state: &State) -> V
     for Found { backend, access, .. } in state.found.iter().filter(|_| !is_checked) {
         let bindings = access.iter().flat_map(|access| &access.layer.policy.bindings);
         let members = bindings.filter(|it| it.role == *iap.role).flat_map(|it| &it.members);
-        let is_asked = |member: &str| iap.members().iter().any(|it| it.identity() == member);
-        let public = Vec::from_iter(members.filter(|it| PUBLIC.contains(&&***it) && !is_asked(it)));
+        let is_unasked =
+            |member: &&String| PUBLIC.contains(&member.as_str()) && !iap.grants(member);
+        let public = Vec::from_iter(members.filter(is_unasked));
         if !public.is_empty() {
             warnings.push(format!(
                 "{} holds {} on {backend}, which opens it to the public. That is left alone; {} \

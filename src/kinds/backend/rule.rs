@@ -134,12 +134,12 @@ pub fn check<'a>(
     iap: &Iap,
     grant: Grant<'a>,
     wanted: &Wanted,
-    allowed_inherited: &[AllowedInherited],
+    allowed_inherited: &AllowedInherited,
 ) -> Option<Problem<'a>> {
     let (member, version) = (identity(grant.member), Version::of(grant.binding));
     let is_here = grant.layer.level == Level::Backend;
-    let mut revoked = iap.remove_members.iter().map(|revoked| revoked.identity());
-    let is_revoked = revoked.clone().any(|revoked| revoked == member);
+    let revoked = Vec::from_iter(iap.remove_members.iter().map(|revoked| revoked.identity()));
+    let is_revoked = revoked.contains(&member);
 
     // No check counts an accepted grant.
     let is_asked = is_here && wanted.asked.has(&version, &member);
@@ -150,27 +150,28 @@ pub fn check<'a>(
     if is_revoked {
         return Some(Problem::StillNamed(grant));
     }
-    if let Some(twin) =
-        revoked.clone().find(|it| address(it).is_some_and(|it| Some(it) == address(&member)))
-    {
-        return Some(Problem::SameAddress(grant, twin));
+    if let Some(twin) = revoked.iter().find(|revoked| have_one_address(&member, revoked)) {
+        return Some(Problem::SameAddress(grant, twin.clone()));
     }
-    if let Some(included) = revoked.find(|revoked| includes(&member, revoked)) {
-        return Some(Problem::OpenTo(grant, included));
+    if let Some(included) = revoked.iter().find(|revoked| includes(&member, revoked)) {
+        return Some(Problem::OpenTo(grant, included.clone()));
     }
 
     // An omitted target excuses no revoked member, but the other checks accept its grants.
     if is_here && wanted.omitted.has(&version, &member) {
         return None;
     }
-    let is_granted = iap.members().iter().any(|granted| granted.identity() == member);
     let is_plain = version.role == *iap.role && version.condition.is_none();
-    if is_here && is_granted && is_plain && iap.condition.is_some() {
+    if is_here && is_plain && iap.condition.is_some() && iap.grants(&member) {
         return Some(Problem::Unconditional(grant));
     }
     let expression = version.condition.as_ref().map(|condition| condition.expression.as_str());
-    let is_allowed = !is_here && allowed_inherited.iter().any(|it| it.accepts(&member, expression));
+    let is_allowed = !is_here && allowed_inherited.accepts(&member, expression);
     (iap.exclusive && !is_allowed).then_some(Problem::Stranger(grant))
+}
+
+fn have_one_address(one: &str, other: &str) -> bool {
+    address(one).is_some() && address(one) == address(other)
 }
 
 /// The address of a user, a group or a service account.

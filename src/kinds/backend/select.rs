@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::iap::Iap;
 use super::keys::{BackendSettings, Wait};
 use super::state::{Found, Memory, Resource, State};
 use crate::explain::near_misses;
@@ -11,22 +12,19 @@ use crate::inventory::judge::Inventory;
 use crate::inventory::matching::Match;
 use crate::inventory::reader::Reader;
 use crate::inventory::search::Wanted;
-use crate::kinds::kind::ResourceId;
+use crate::kinds::kind::{ResourceId, Selection};
 use crate::reason::{Reason, both};
 use crate::values::names::Port;
 use crate::values::scope::{Place, may_be_one_project};
 use crate::values::text::list;
 
-pub struct Selected {
-    pub state: State,
-    /// First those of `state.found`, in its order, and then the unproven ones.
-    pub resources: Vec<(ResourceId, Resource)>,
-    /// Why there may be more.
-    pub doubt: Option<Reason>,
-}
-
 impl BackendSettings {
-    pub(super) async fn find(&self, reader: &Reader, memory: &Memory) -> Result<Selected, Reason> {
+    /// The resources are first those of `State::found`, in its order, and then the unproven ones.
+    pub(super) async fn find(
+        &self,
+        reader: &Reader,
+        memory: &Memory,
+    ) -> Result<Selection<Self>, Reason> {
         let search = self.search();
         let inventory = gather::inventory(reader, &search, &memory.search);
         let (inventory, project) = tokio::join!(inventory, reader.iap_project());
@@ -40,11 +38,8 @@ impl BackendSettings {
                 Ok(matched) if self.excepts(&matched) => {}
                 Ok(matched) => {
                     resources.push(self.resource(&project, &matched, None));
-                    state.found.push(Found {
-                        backend: matched.backend.clone(),
-                        matched,
-                        access: None,
-                    });
+                    let backend = matched.backend.clone();
+                    state.found.push(Found { backend, matched, access: None });
                 }
                 // One app that cannot be placed holds up no other.
                 Err(reason) if self.is_wildcard() => doubt = Some(reason),
@@ -66,7 +61,8 @@ impl BackendSettings {
                 memory.search.keep_listings(&inventory);
             }
         }
-        Ok(Selected { state, resources, doubt })
+        let is_a_set = self.is_wildcard() || self.iap.as_ref().is_some_and(Iap::only_revokes);
+        Ok(Selection { found: state, resources, is_a_set, doubt })
     }
 
     fn matches(
@@ -80,8 +76,7 @@ impl BackendSettings {
             Err(reason) => reason,
         };
         match &self.surroundings().project_came_from {
-            // Nobody can misspell `*/*`, so no app at all is an answer, if the project is the right
-            // one.
+            // `*/*` cannot be misspelt, so in the right project it may match nothing.
             None if is_for_every_app && self.min_matches.is_none() => Ok(Vec::new()),
             Some(origin) if is_for_every_app && reason.is_absent() && !reader.skips_missing => {
                 let project = &reader.place.project;
@@ -101,6 +96,11 @@ impl BackendSettings {
     fn excepts(&self, matched: &Match) -> bool {
         let services = matched.services.iter().map(|(service, _)| service);
         self.except.iter().any(|item| services.clone().any(|service| item.has_service(service)))
+    }
+
+    /// GKE's own default backends are not apps, so a wildcard never reports them as open.
+    pub(super) fn counts_as_an_app(&self, matched: &Match) -> bool {
+        !(self.is_wildcard() && matched.is_gkes_own())
     }
 
     fn resource(
