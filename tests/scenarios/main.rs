@@ -4,6 +4,7 @@
 mod support;
 
 mod accepted_input;
+mod access_rules;
 mod addresses;
 mod adoption;
 mod advice;
@@ -18,6 +19,7 @@ mod config;
 mod control_planes;
 mod credentials;
 mod dangers;
+mod drift;
 mod empty_input;
 mod escapes;
 mod evidence;
@@ -55,6 +57,7 @@ mod permissions;
 mod post_step;
 mod private_endpoint;
 mod proof;
+mod protected;
 mod reachable;
 mod real_binary;
 mod refusals;
@@ -70,6 +73,7 @@ mod stored_formats;
 mod unknown_effect;
 mod url;
 mod who_is_admitted;
+mod wildcard_reach;
 mod wildcards;
 mod writes;
 
