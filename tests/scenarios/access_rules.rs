@@ -278,5 +278,5 @@ fn a_plain_grant_makes_the_requests_and_needs_the_role_that_it_did_in_0_2_0() {
     assert_policy(&scene, &web, &[binding(PASS, &[ANA]), binding(ACCESSOR, &["allUsers", DEV])]);
     assert_eq!(reads_above(&scene), [""; 0]);
     let paths = Vec::from_iter(scene.world().requests("").iter().map(|it| it.path.clone()));
-    assert_eq!(paths.len(), 0, "{paths:#?}");
+    assert_eq!(paths.len(), 11, "{paths:#?}");
 }

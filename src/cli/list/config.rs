@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::json;
 
+use super::entries::Entry;
 use super::rows::Row;
 use super::survey::Listing;
 use super::table::inert_json;
@@ -196,8 +197,13 @@ impl<'a> Writer<'a> {
             if entry.needs_port || siblings.iter().any(|row| row.entry.port != entry.port) {
                 keys.push(("port", port.clone()));
             }
-            siblings.retain(|row| row.entry.port == entry.port && row.entry.cluster.is_some());
-            if siblings.iter().filter(|row| row.entry.backend.is_some()).count() > 1 {
+            // One that has no groups yet may be about to replace this one, whoever's it is.
+            let is_a_rival = |Entry { backend, cluster, port, .. }: &Entry| match backend {
+                Some(backend) if backend.groups().next().is_none() => true,
+                Some(_) => *port == entry.port && cluster.is_some(),
+                None => false,
+            };
+            if siblings.iter().filter(|row| is_a_rival(&row.entry)).count() > 1 {
                 keys.extend(by_name);
             }
         } else {

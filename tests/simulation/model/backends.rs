@@ -155,6 +155,11 @@ impl<'a> Model<'a> {
             let is_doubtful = doubtful.iter().any(|app| app.policy() == edit.fact().resource);
             !is_doubtful && (backend.is_wildcard() || !(is_match_open || may_be_replaced))
         });
+        // Found by name alone, groups with different names may be different clusters'.
+        if backend.service.is_none() && required.iter().any(|app| app.sort == Sort::HandMade) {
+            verdict.may_fail = true;
+            verdict.owed.clear();
+        }
         if backend.members.contains(&OUTSIDER) && !required.is_empty() {
             verdict.failures.insert("Google refuses one of its members".into());
             verdict.owed.clear();
@@ -172,6 +177,12 @@ impl<'a> Model<'a> {
             if selection.optional.is_empty() {
                 verdict.waits.insert("no backend service matches".into());
             }
+        }
+        // `if_missing: skip` needs evidence of absence, which an unproven backend service is not.
+        let is_unproven =
+            |app: &LiveApp| backend.picks(&app.origin) && !self.is_evident(target, app);
+        if selection.required.is_empty() && backend.service != Some("*/*") {
+            verdict.may_wait |= self.state.apps.iter().any(is_unproven);
         }
         for app in &selection.required {
             verdict.waits.extend(self.unmet_waits(backend, app));

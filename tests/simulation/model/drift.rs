@@ -29,7 +29,7 @@ impl<'a> Model<'a> {
         !self.is_protected(app, self.state.grants_on(&app.policy()))
     }
 
-    /// How the later state opens an app, lets somebody new into an adopted one, or lengthens a grant.
+    /// How the later state opens an app, admits somebody new to one, or lengthens a grant.
     pub fn widening(&self, later: &State) -> Option<String> {
         let later = Model { state: later, ..*self };
         let apps = self.every_app();
