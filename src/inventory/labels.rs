@@ -75,6 +75,12 @@ pub fn tagged_cluster(tag: &str) -> Option<&str> {
     (id.len() == 8).then_some(name)
 }
 
+/// Whether this is a Service that GKE runs to answer the requests which match no app.
+pub fn is_gkes_own(service: &str) -> bool {
+    let name = service.strip_prefix("kube-system/");
+    matches!(name, Some("default-http-backend" | "gw-serve404" | "gw-serve500"))
+}
+
 /// The controller prints a Go struct: `&ServiceBackendPort{Name:http,Number:0,}`.
 fn ingress_port(text: &str) -> Option<Port> {
     let Some(rest) = text.strip_prefix("&ServiceBackendPort{Name:") else {

@@ -7,7 +7,7 @@ use super::candidates::Candidate;
 use super::index::Creator;
 use super::judge::{Finding, Inventory, Verdict};
 use super::kubernetes::Kubernetes;
-use super::labels;
+use super::labels::{self, is_gkes_own};
 use super::owners::Owner;
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
@@ -41,12 +41,6 @@ pub struct Unreached {
     pub of_other_clusters: usize,
     /// Those that are behind IAP, and lead to no cluster.
     pub not_gkes: usize,
-}
-
-/// Whether this is a Service that GKE runs to answer the requests which match no app.
-pub fn is_gkes_own(service: &str) -> bool {
-    let name = service.strip_prefix("kube-system/");
-    matches!(name, Some("default-http-backend" | "gw-serve404" | "gw-serve500"))
 }
 
 impl Match {

@@ -13,7 +13,7 @@ pub mod gather;
 pub mod index;
 pub mod judge;
 pub mod kubernetes;
-mod labels;
+pub mod labels;
 pub mod matching;
 mod next_read;
 pub mod operations;

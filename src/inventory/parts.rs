@@ -73,10 +73,12 @@ pub async fn list(
 }
 
 fn wanted<'a>(search: &Search, all: impl IntoIterator<Item = &'a Candidate>) -> Vec<Candidate> {
-    all.into_iter()
-        .filter(|candidate| search.covers(candidate.service.as_deref()))
-        .cloned()
-        .collect()
+    let is_wanted = |part: &&Candidate| match &part.service {
+        Some(service) => search.covers(Some(service)),
+        // All of the cluster's load balancers share it, so it goes only with the last of them.
+        None => !search.picks_services(),
+    };
+    all.into_iter().filter(is_wanted).cloned().collect()
 }
 
 async fn aggregated(reader: &Reader, of: &Collection) -> Result<Rc<(Vec<Candidate>, Gaps)>> {

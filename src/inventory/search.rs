@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::labels::is_gkes_own;
 use crate::google::api::compute::BackendService;
 use crate::values::names::{ClusterUid, Exception, Name, ObjectName, Port, Region};
 use crate::values::scope::Place;
@@ -85,8 +86,11 @@ impl Search {
 
     pub fn covers(&self, service: Option<&str>) -> bool {
         let is_excepted = |service| self.except.iter().any(|item| item.has_service(service));
+        // An excepted app keeps GKE's default backend alive, so `gone` cannot wait for that.
+        let keeps_default_backend = self.wanted == Wanted::Leftovers && !self.except.is_empty();
         match (self.service.as_deref(), self.namespace()) {
             _ if service.is_some_and(is_excepted) => false,
+            _ if keeps_default_backend && service.is_some_and(is_gkes_own) => false,
             (Some(wanted), _) => service == Some(wanted),
             (None, Some(namespace)) => {
                 service.and_then(|it| it.split('/').next()) == Some(namespace)

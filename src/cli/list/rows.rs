@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::entries::Entry;
 use crate::google::api::Link;
-use crate::inventory::matching::is_gkes_own;
+use crate::inventory::labels::is_gkes_own;
 use crate::kinds::backend::access::{self, Grant, Layer, Level, Roles};
 use crate::kinds::backend::inherited::Inherited;
 use crate::kinds::backend::policy::is_public;
