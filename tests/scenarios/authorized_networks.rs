@@ -154,13 +154,82 @@ fn removing_the_last_entry_leaves_the_feature_on() {
 }
 
 #[test]
-fn adding_while_it_is_off_needs_saying_so() {
+fn while_the_list_is_off_a_runner_is_admitted_already_and_a_lasting_entry_needs_it_turned_on() {
     let scene = Scene::new();
-    open(&scene).exits(1).says("lock everybody else out");
+    assert_eq!(open(&scene).exits(0).outcome("access"), "not_applicable");
     close(&scene).is_settled();
+    access(&scene, "add: 203.0.113.7").exits(1).says("lock everybody else out");
     scene.assert_writes(0);
     access(&scene, "enabled: true, add: 203.0.113.7").converges();
     assert_eq!(ranges(&scene), [RUNNER]);
+}
+
+fn admits_google_cloud(scene: &Scene) -> bool {
+    let mut world = scene.world();
+    world.cluster(&scene.prod)["masterAuthorizedNetworksConfig"]["gcpPublicCidrsAccessEnabled"]
+        == true
+}
+
+#[test]
+fn turning_the_list_on_shuts_out_google_cloud_unless_a_target_asks_for_it() {
+    let on = "enabled: true, add: 198.51.100.0/24";
+    let scene = Scene::new();
+    assert!(admits_google_cloud(&scene));
+    access(&scene, on).converges().says("Cloud Build's default pool and Cloud Run lose");
+    assert!(!admits_google_cloud(&scene));
+
+    for ids in [["a", "b"], ["b", "a"]] {
+        let scene = Scene::new();
+        let [turns_on, keeps] = ids;
+        let targets = format!("{turns_on}: {{{on}}}, {keeps}: {{google_cloud_access: true}}");
+        scene.latch(&format!("authorized_networks: {{{targets}}}")).converges();
+        assert!(admits_google_cloud(&scene));
+        assert_eq!(ranges(&scene), [OFFICE]);
+        scene.assert_writes(1);
+    }
+}
+
+#[test]
+fn an_expiring_entry_is_added_if_another_target_turns_the_list_on() {
+    for (adds, turns_on) in [("a", "b"), ("b", "a")] {
+        let scene = Scene::new();
+        let targets = format!("{adds}: {{add: self}}, {turns_on}: {{enabled: true}}");
+        scene.latch(&format!("authorized_networks: {{{targets}}}")).converges();
+        assert_eq!(ranges(&scene), [RUNNER]);
+    }
+}
+
+#[test]
+fn closing_after_a_build_leaves_a_contractors_entry_on_the_same_address() {
+    let scene = with_office();
+    access(&scene, "add: {cidr: self, name: contractor, expires_after: 8h}").converges();
+    let entry = scene.world().authorized(&scene.prod)[RUNNER].clone();
+    access(&scene, "add: self").is_settled();
+    access(&scene, "release: self").exits(1).says("contractor");
+    access(&scene, "release: self, if_missing: skip").exits(0);
+    assert_eq!(scene.world().authorized(&scene.prod)[RUNNER], entry);
+
+    // Even a build that must lengthen the entry does not make it its own.
+    access(&scene, "add: {cidr: self, name: ci, expires_after: 24h}").converges();
+    access(&scene, "release: {cidr: self, name: ci}").exits(1).says("contractor");
+    access(&scene, "release: {cidr: self, name: contractor}").converges();
+    assert_eq!(ranges(&scene), [OFFICE]);
+}
+
+#[test]
+fn a_release_that_finds_nothing_suspects_only_entries_with_its_own_name() {
+    let scene = with_office();
+    access(&scene, "add: {cidr: 192.0.2.9, name: contractor, expires_after: 8h}").converges();
+    access(&scene, "release: self").exits(0);
+    access(&scene, "release: {cidr: self, name: contractor}").exits(1).says("192.0.2.9/32");
+    assert_eq!(ranges(&scene), ["192.0.2.9/32", OFFICE]);
+}
+
+#[test]
+fn a_bastion_admits_itself_for_good() {
+    let scene = with_office();
+    access(&scene, "add: {cidr: self, name: bastion, expires_after: never}").converges();
+    assert_eq!(scene.world().authorized(&scene.prod)[RUNNER], "bastion");
 }
 
 #[test]

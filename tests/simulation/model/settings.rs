@@ -81,6 +81,18 @@ impl Model<'_> {
             verdict.failures.insert("the list is off, so it admits everybody".into());
             verdict.owed.clear();
         }
+        // Turning the list on ends the access of all of Google Cloud.
+        let turns_on = |other: &Target| match &other.kind {
+            Kind::AuthorizedNetworks(settings) => {
+                other.cluster == Some(cluster.name)
+                    && settings.switches.contains(&("enabled", true))
+            }
+            _ => false,
+        };
+        if !is_on && self.case.targets.iter().any(turns_on) {
+            let edit = Edit::Remove(resource.with(Setting::Switch("google_cloud_access")));
+            self.require(verdict, edit);
+        }
         let keeps_campus = holds(Setting::Range(CAMPUS.into()))
             && !settings.remove.contains(&CAMPUS)
             && !settings.add.contains(&CAMPUS);

@@ -1,36 +1,34 @@
 //! The keys of an `authorized_networks` target.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::entry::{Addition, Entry};
+use super::entry::{Entry, Listed};
 use super::expiry;
 use crate::kinds::check::{Context, Mistake, require, require_consistent};
 use crate::kinds::demand::Demand;
 use crate::values::address::Address;
 use crate::values::job::{self, Step};
-use crate::values::names::Period;
 use crate::values::variables::Spelling;
-use crate::yaml::shorthand::TextOrMap;
 
-const ONE_HOUR: Period = Period(Duration::from_secs(3600));
+pub const GOOGLE_CLOUD_ACCESS: &str = "google_cloud_access";
 
 /// The ranges that may reach a cluster's control plane.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "keys such as `add`")]
 pub struct AuthorizedNetworksSettings {
     /// Ranges to authorize: CIDRs, bare addresses, `self`, or {cidr, name, expires_after}.
-    pub add: Vec<Addition>,
+    pub add: Vec<Listed>,
     /// Ranges to remove, whoever added them.
     pub remove: Vec<Address>,
-    /// Ranges to remove only if they are gke-latch's expiring entries.
-    pub release: Vec<Address>,
+    /// Entries, as under `add`, to remove only if they have an expiry and the same name.
+    pub release: Vec<Listed>,
     /// Turn the feature on or off. Absent: left alone.
     pub enabled: Option<bool>,
-    /// Also admit the public addresses of every Google Cloud customer. Absent: left alone.
+    /// Also admit the public addresses of every Google Cloud customer. Absent: left alone, but
+    /// turning the list on ends that access.
     pub google_cloud_access: Option<bool>,
     /// Set by `wait`, since even an empty target prunes.
     #[serde(skip)]
@@ -49,30 +47,35 @@ impl AuthorizedNetworksSettings {
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
-        self.additions().map(|entry| &entry.cidr).chain(&self.remove).chain(&self.release)
+        self.additions().map(|entry| &entry.cidr).chain(self.taken_out())
+    }
+
+    /// Those under `remove` and `release`.
+    pub fn taken_out(&self) -> impl Iterator<Item = &Address> {
+        self.remove.iter().chain(self.release.iter().map(|entry| &entry.cidr))
     }
 
     pub fn demand(&self) -> Demand {
         let mut demand = Demand {
             wants: self.additions().map(|entry| entry.cidr.to_string()).collect(),
-            rejects: self.remove.iter().chain(&self.release).map(Address::to_string).collect(),
+            rejects: self.taken_out().map(Address::to_string).collect(),
             ..Demand::default()
         };
         demand.flag("enabled", self.enabled.or((!self.add.is_empty()).then_some(true)));
-        demand.flag("google_cloud_access", self.google_cloud_access);
+        demand.flag(GOOGLE_CLOUD_ACCESS, self.google_cloud_access);
         demand
     }
 
     fn check_additions(&self) -> Result<(), Mistake> {
         let mut seen = HashSet::new();
-        for Entry { cidr, name, expires_after } in self.additions() {
-            let (range, name) = (cidr.to_string(), name.as_deref().unwrap_or_default());
+        for entry in self.additions() {
+            let (range, name) = (entry.cidr.to_string(), entry.name().unwrap_or_default());
             require(
                 seen.insert(range.clone()),
                 "add",
                 format!("{range} is added twice; keep one"),
             )?;
-            let lasts = expires_after.is_none_or(|after| after.0.as_secs() > 0);
+            let lasts = entry.lifetime().is_none_or(|lifetime| lifetime.as_secs() > 0);
             require(lasts, "add", "`expires_after` must be at least 1s")?;
             let advice = "this `name` would read as an expiry; use `expires_after`";
             require(expiry::parse(name).is_none(), "add", advice)?;
@@ -89,10 +92,6 @@ impl AuthorizedNetworksSettings {
         self.spelling = context.spelling;
         self.step = context.step.cloned();
         context.warn_if_unset(&["add", "remove", "release"]);
-        // A runner's address is somebody else's tomorrow.
-        for TextOrMap(entry) in self.add.iter_mut().filter(|one| one.0.cidr == Address::Own) {
-            entry.expires_after.get_or_insert(ONE_HOUR);
-        }
         context.require_cluster("", "an authorized_networks target")?;
         context.forbid_skip("add", !self.add.is_empty())?;
         context.forbid_skip("enabled", self.enabled == Some(true))?;

@@ -43,6 +43,21 @@ impl State {
     }
 }
 
+/// What the targets on one cluster ask of its list together.
+pub struct Together {
+    pub enabled: Option<bool>,
+    pub keeps_google_cloud: bool,
+}
+
+impl Together {
+    pub fn of(targets: &[Rc<AuthorizedNetworksSettings>]) -> Self {
+        Self {
+            enabled: targets.iter().find_map(|target| target.enabled),
+            keeps_google_cloud: targets.iter().any(|it| it.google_cloud_access == Some(true)),
+        }
+    }
+}
+
 impl AuthorizedNetworksSettings {
     /// Whether it asks for something that does not hold while the list is off.
     pub(super) fn needs_the_list(&self) -> bool {
@@ -54,13 +69,19 @@ impl AuthorizedNetworksSettings {
         &self,
         stored: &AuthorizedNetworks,
         state: &State,
+        together: &Together,
         now: Timestamp,
     ) -> AuthorizedNetworks {
-        // `decide` lets it need a list that is off only if another target turns that on.
-        if !self.enabled.unwrap_or(stored.enabled || self.needs_the_list()) {
+        let sets_the_list = !self.add.is_empty() || self.google_cloud_access.is_some();
+        let switch = if sets_the_list { together.enabled } else { self.enabled };
+        if !switch.unwrap_or(stored.enabled) {
             return if stored.enabled { AuthorizedNetworks::default() } else { stored.clone() };
         }
         let mut edited = AuthorizedNetworks { enabled: true, ..stored.clone() };
+        // A cluster whose list is off reports this as true, which would admit all of Google Cloud.
+        if !stored.enabled && stored.admits_google_cloud() && !together.keeps_google_cloud {
+            edited.google_cloud_access = Some(false);
+        }
         edited.cidr_blocks.retain(|block| !self.takes_out(block, state, now));
         let tag = match &self.step {
             Some(Step::Main(tag)) => Some(tag.as_str()),
@@ -79,6 +100,16 @@ impl AuthorizedNetworksSettings {
         edited
     }
 
+    /// The entries under `release` that have this block's range.
+    pub(super) fn releases(
+        &self,
+        state: &State,
+        block: &CidrBlock,
+    ) -> impl Iterator<Item = &Entry> {
+        let entries = self.release.iter().map(|listed| &listed.0);
+        entries.filter(|entry| state.names(&[entry.cidr], block))
+    }
+
     fn takes_out(&self, block: &CidrBlock, state: &State, now: Timestamp) -> bool {
         if let Some(Step::Post(tag)) = &self.step {
             return tag_of(block) == Some(tag);
@@ -86,7 +117,8 @@ impl AuthorizedNetworksSettings {
         match expiry_of(block) {
             _ if state.names(&self.remove, block) => true,
             Some((expires, _)) => {
-                state.names(&self.release, block) || now > later(expires, PRUNE_AFTER)
+                self.releases(state, block).any(|entry| entry.name() == name_of(block))
+                    || now > later(expires, PRUNE_AFTER)
             }
             None => false,
         }
@@ -103,22 +135,25 @@ fn add(
 ) {
     let is_same = |block: &CidrBlock| block.range() == Some(range);
     let is_anothers = |block: &CidrBlock| tag_of(block).is_some() && tag_of(block) != tag;
-    let lasts = |block: &CidrBlock| match (expiry_of(block), entry.expires_after) {
+    let lasts = |block: &CidrBlock| match (expiry_of(block), entry.lifetime()) {
         (None, _) => true,
-        (Some((expires, _)), Some(period)) => expires >= later(now, period.0 / 2),
+        (Some((expires, _)), Some(period)) => expires >= later(now, period / 2),
         (Some(_), None) => false,
     };
     if blocks.iter().any(|block| is_same(block) && lasts(block) && !is_anothers(block)) {
         return;
     }
-    let name = entry.name.as_deref().filter(|name| !name.is_empty());
-    let expires = entry.expires_after.map(|period| later(now, period.0));
+    let name = entry.name();
+    let expires = entry.lifetime().map(|period| later(now, period));
     match blocks.iter_mut().find(|block| is_same(block)) {
         Some(block) => {
             let old_expiry = expiry_of(block).map_or(now, |(expires, _)| expires);
             let expires = expires.map(|expires| expires.max(old_expiry));
             let tag = tag.filter(|_| tag_of(block) == tag);
-            block.display_name = display_name(expires, tag, name.or(name_of(block)));
+            // Renaming somebody else's entry would let this target's `release` delete it.
+            let is_in_use = expires.is_some() && old_expiry > now;
+            let name = if is_in_use { name_of(block) } else { name.or(name_of(block)) };
+            block.display_name = display_name(expires, tag, name);
         }
         None => blocks.push(CidrBlock {
             cidr_block: range.to_string(),
@@ -152,7 +187,7 @@ pub fn tag_of(block: &CidrBlock) -> Option<&str> {
 }
 
 /// The name of an expiring entry, without any tag.
-fn name_of(block: &CidrBlock) -> Option<&str> {
+pub fn name_of(block: &CidrBlock) -> Option<&str> {
     let name = expiry_of(block)?.1?;
     Some(split_tag(name).map_or(name, |(_, rest)| rest)).filter(|name| !name.is_empty())
 }

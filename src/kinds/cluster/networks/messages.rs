@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::keys::AuthorizedNetworksSettings;
+use super::keys::{AuthorizedNetworksSettings, GOOGLE_CLOUD_ACCESS};
 use super::list::State;
 use super::list::expiry_of;
 use crate::google::api::cluster::Cluster;
@@ -22,21 +22,27 @@ impl AuthorizedNetworksSettings {
         let others =
             if state.stored().admits_google_cloud() { ", and all of Google Cloud" } else { "" };
         let mut summary = format!("cluster {name} admits {}{others}", list(state.ranges()));
-        let named = self.remove.iter().chain(&self.release).filter_map(|it| it.range(state.own));
+        let named = self.taken_out().filter_map(|it| it.range(state.own));
         let missed: Vec<_> = named.filter(|range| !state.had(*range, made)).collect();
         if !missed.is_empty() {
             summary += &format!("; not there to remove: {}", list(missed));
+        }
+        let switches = made.iter().flat_map(|change| &change.switches);
+        if switches.into_iter().any(|it| it.name == GOOGLE_CLOUD_ACCESS && it.before && !it.after) {
+            summary += "; Google Cloud's own addresses are no longer admitted, so Cloud Build's \
+                        default pool and Cloud Run lose their way in";
         }
         summary
     }
 
     pub(super) fn dangers(&self, state: &State) -> Vec<String> {
-        let (name, stored) = (&state.cluster.name, state.stored());
+        let name = &state.cluster.name;
+        let stored = state.planned.as_ref().unwrap_or(state.stored());
         let mut warnings = Vec::new();
-        if !self.enabled.unwrap_or(stored.enabled) || !state.cluster.has_ip_access() {
+        if !stored.enabled || !state.cluster.has_ip_access() {
             return warnings;
         }
-        if self.google_cloud_access.unwrap_or(stored.admits_google_cloud()) {
+        if stored.admits_google_cloud() {
             warnings.push(format!(
                 "cluster {name} also admits the public addresses of every Google Cloud customer. \
                  To end that, set `google_cloud_access: false` on an authorized_networks target \
@@ -50,7 +56,7 @@ impl AuthorizedNetworksSettings {
             if is_everybody && !state.names(&added, block) {
                 warnings.push(format!("cluster {name} has {range}, which admits everybody"));
             }
-            if state.names(&self.release, block) && expiry_of(block).is_none() {
+            if self.releases(state, block).next().is_some() && expiry_of(block).is_none() {
                 warnings.push(format!(
                     "{range} stays: it has no expiry, so it is not gke-latch's to release"
                 ));
@@ -92,6 +98,15 @@ impl State {
         let mut texts = self.ranges().map(String::as_str).chain(removed_by(made));
         texts.any(|text| text.parse().ok().map(Cidr::network) == Some(range))
     }
+}
+
+pub fn admitted_already(cluster: &Cluster) -> Reason {
+    let cause = format!(
+        "authorized networks are off on cluster {}, so it admits every address already, and \
+         nothing was changed",
+        cluster.name
+    );
+    Reason::new(Sort::NotApplicable, cause)
 }
 
 pub fn no_ip_access(sort: Sort, cluster: &Cluster) -> Reason {

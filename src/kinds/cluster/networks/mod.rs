@@ -13,10 +13,10 @@ use std::cell::Cell;
 
 use jiff::Timestamp;
 
-use self::keys::AuthorizedNetworksSettings;
-use self::list::State;
+use self::keys::{AuthorizedNetworksSettings, GOOGLE_CLOUD_ACCESS};
 pub use self::list::tag_of;
-use self::messages::no_ip_access;
+use self::list::{State, Together};
+use self::messages::{admitted_already, no_ip_access};
 use super::{read_back, setting};
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock, Cluster};
 use crate::google::api::write::{ClusterUpdate, Write};
@@ -102,9 +102,16 @@ impl Kind for AuthorizedNetworksSettings {
         if let Some(own) = state.own.filter(|_| adds_self && cluster.public_endpoint().is_none()) {
             return Err(self.no_public_endpoint(cluster, own));
         }
-        let asked_switch = wishes.in_force.iter().find_map(|target| target.enabled);
-        if self.needs_the_list() && !asked_switch.unwrap_or(stored.enabled) {
-            return Err(self.list_is_off(cluster));
+        let together = Together::of(&wishes.in_force);
+        if self.needs_the_list() && !together.enabled.unwrap_or(stored.enabled) {
+            let only_lets_a_job_in = self.additions().all(|entry| entry.lifetime().is_some())
+                && self.remove.is_empty()
+                && self.google_cloud_access != Some(false);
+            return Err(if only_lets_a_job_in {
+                admitted_already(cluster)
+            } else {
+                self.list_is_off(cluster)
+            });
         }
         // A write is judged at the time of its own read, or a slow operation would call for
         // renewal.
@@ -112,17 +119,24 @@ impl Kind for AuthorizedNetworksSettings {
             Some(Write::Cluster { cluster: before, .. }) => googles_time(before)?,
             _ => googles_time(cluster)?,
         };
-        let edited = self.edit(stored, state, now);
+        let edited = self.edit(stored, state, &together, now);
         if edited == *stored {
             return Ok(Decision::as_asked(!self.demand().rejects.is_empty()));
         }
         Ok(Decision::Change(self.change(cluster, &edited)))
     }
 
-    fn merge(_: &State, state: &State, due: &[&Self], _: &Wishes<Self>) -> Result<Write, Reason> {
+    fn merge(
+        _: &State,
+        state: &State,
+        due: &[&Self],
+        wishes: &Wishes<Self>,
+    ) -> Result<Write, Reason> {
         let (cluster, stored) = (state.cluster.clone(), state.stored());
-        let now = googles_time(&cluster)?;
-        let edited = due.iter().fold(stored.clone(), |list, target| target.edit(&list, state, now));
+        let (together, now) = (Together::of(&wishes.in_force), googles_time(&cluster)?);
+        let edited = due
+            .iter()
+            .fold(stored.clone(), |list, target| target.edit(&list, state, &together, now));
         let (count, max) =
             (edited.cidr_blocks.len(), if cluster.is_public_only() { 50 } else { 100 });
         if count > max && count > stored.cidr_blocks.len() {
@@ -146,7 +160,7 @@ impl Kind for AuthorizedNetworksSettings {
 
     /// Another target may turn the list on, or take out a wider range that admits a removed one.
     fn depends_on_others(&self) -> bool {
-        self.needs_the_list() || !self.remove.is_empty() || !self.release.is_empty()
+        self.addresses().next().is_some() || self.google_cloud_access.is_some()
     }
 
     fn may_select(&self, place: &Place, found: &State) -> bool {
@@ -174,6 +188,7 @@ impl Kind for AuthorizedNetworksSettings {
         }
         let outcome = state.planned.as_ref().unwrap_or(state.stored());
         self.require_removed(state, outcome)?;
+        self.require_released(state, outcome)?;
         if state.own.is_some_and(|own| state.had(own.into(), made)) {
             memory.own_was_listed.set(true);
         }
@@ -197,9 +212,9 @@ impl AuthorizedNetworksSettings {
         let stored = cluster.authorized_networks();
         let mut switches =
             vec![Switch { name: "enabled", before: stored.enabled, after: edited.enabled }];
-        if let Some(after) = self.google_cloud_access {
-            let before = stored.admits_google_cloud();
-            switches.push(Switch { name: "google_cloud_access", before, after });
+        let (before, after) = (stored.admits_google_cloud(), edited.admits_google_cloud());
+        if self.google_cloud_access.is_some() || edited.enabled && before != after {
+            switches.push(Switch { name: GOOGLE_CLOUD_ACCESS, before, after });
         }
         let item = |block: &CidrBlock| Item {
             value: block.cidr_block.clone(),

@@ -4,11 +4,11 @@ use ipnet::Ipv4Net;
 
 use super::keys::AuthorizedNetworksSettings;
 use super::list::State;
-use super::list::{expiry_of, tag_of};
+use super::list::{expiry_of, name_of, tag_of};
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock};
 use crate::reason::{Reason, Sort};
 use crate::values::address::Address;
-use crate::values::text::list;
+use crate::values::text::{list, quote};
 
 impl AuthorizedNetworksSettings {
     /// A wider range that the target adds itself is meant, and so is a list that it turns off.
@@ -43,14 +43,40 @@ impl AuthorizedNetworksSettings {
         Ok(())
     }
 
+    /// A range that keeps an expiring entry under another name is not released.
+    pub(super) fn require_released(
+        &self,
+        state: &State,
+        edited: &AuthorizedNetworks,
+    ) -> Result<(), Reason> {
+        let stays = |block: &&CidrBlock| {
+            expiry_of(block).is_some() && self.releases(state, block).next().is_some()
+        };
+        let Some(block) = edited.cidr_blocks.iter().find(stays).filter(|_| !self.skips_missing)
+        else {
+            return Ok(());
+        };
+        let name =
+            name_of(block).map_or("no name".to_owned(), |name| format!("the name {}", quote(name)));
+        let cause = format!("{block} stays, since it has {name} and may be somebody else's");
+        Err(Reason::unmet(cause)
+            .hint("If it is yours, give the same `name` under `release`, in a config")
+            .hint(format!(
+                "To leave it to expire, set {}",
+                self.spelling.spell("if_missing: skip")
+            )))
+    }
+
     /// For a `release` of `self` that found nothing: the runner may have had another address.
     pub(super) fn require_no_earlier_self(
         &self,
         state: &State,
         edited: &AuthorizedNetworks,
     ) -> Result<(), Reason> {
-        let releases_self = self.release.contains(&Address::Own) && !self.skips_missing;
-        let Some(own) = state.own.filter(|_| releases_self) else { return Ok(()) };
+        let released = self.release.iter().find(|entry| entry.cidr == Address::Own);
+        let Some((own, released)) = state.own.zip(released).filter(|_| !self.skips_missing) else {
+            return Ok(());
+        };
         let added: Vec<Address> = self.additions().map(|entry| entry.cidr).collect();
         let is_one_address = |range: Ipv4Net| range.prefix_len() == 32;
         // One that has a tag is left to its job's post step.
@@ -58,6 +84,7 @@ impl AuthorizedNetworksSettings {
             block.range().is_some_and(is_one_address)
                 && expiry_of(block).is_some()
                 && tag_of(block).is_none()
+                && name_of(block) == released.name()
                 && !state.names(&added, block)
         };
         let earlier: Vec<_> = edited.cidr_blocks.iter().filter(may_be_own).collect();
