@@ -3,10 +3,15 @@
 //! A reason is a value. The engine acts on its sort alone, and each output format decides how to
 //! show its cause, details and hints.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
 use crate::google::error::{ApiError, Class};
+use crate::values::text::one_line;
+
+/// A message about many resources names this many causes, and counts the rest.
+const MAX_CAUSES: usize = 5;
 
 #[derive(Clone, Debug)]
 pub struct Reason {
@@ -104,6 +109,25 @@ impl Reason {
         }
         let detailed = other.details.into_iter().fold(self, Self::detail);
         other.hints.into_iter().fold(detailed, Self::hint)
+    }
+
+    /// One reason for many. `None`: there are none.
+    pub fn of_all<'a>(reasons: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let (mut causes, mut named) = (HashSet::new(), Vec::new());
+        for reason in reasons {
+            causes.insert(&reason.cause);
+            named.extend((causes.len() <= MAX_CAUSES).then(|| reason.clone()));
+        }
+        let all = named.into_iter().reduce(Self::and)?;
+        let more = causes.len().saturating_sub(MAX_CAUSES);
+        Some(if more > 0 { all.detail(format!("and {more} more")) } else { all })
+    }
+
+    /// For the log: the cause, and then each detail and each hint on a line of its own.
+    pub fn lines(&self) -> String {
+        let details = self.details.iter().map(|detail| format!("\n  {}", one_line(detail)));
+        let hints = self.hints.iter().map(|hint| format!("\n  hint: {}", one_line(hint)));
+        one_line(&self.cause) + &String::from_iter(details.chain(hints))
     }
 
     pub fn is_not_yet(&self) -> bool {

@@ -8,11 +8,9 @@ use super::invocation::{Failure, Invocation};
 use super::run::run;
 use crate::cli::report::files::{self, WriteError};
 use crate::cli::report::{Report, console, hosts};
-use crate::config::Config;
 use crate::config::controls::Command;
 use crate::engine::outcome::Status;
 use crate::host::Signal;
-use crate::values::text::duration;
 use crate::yaml::node::ConfigError;
 
 pub async fn with_files(
@@ -43,7 +41,7 @@ pub async fn with_files(
     let mut report = run(given, &config).await.map_err(failed)?;
     // The files come first: after a signal, the host may not leave much time.
     let published = publish(given, dir, &mut report);
-    summarize(&config, &report, given.command);
+    console::summary(&report);
     published?;
     info!("outputs: {}", files::paths(dir));
     Ok(report.status)
@@ -69,17 +67,9 @@ fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), Wr
 pub async fn external(given: &Invocation) -> Result<Status, Failure> {
     let config = given.config(Command::External)?;
     let report = run(given, &config).await?;
-    summarize(&config, &report, Command::External);
+    console::summary(&report);
     if report.status == Status::Succeeded {
         given.print(&format!("{}\n", report.flat_outputs()))?;
     }
     Ok(report.status)
-}
-
-fn summarize(config: &Config, report: &Report, command: Command) {
-    if report.status == Status::TimedOut && config.timing.retries() && command != Command::Plan {
-        let timeout = duration(config.timing.timeout);
-        info!("the deadline of {timeout} has passed; to wait longer, set LATCH_TIMEOUT");
-    }
-    console::summary(report, command == Command::Plan);
 }

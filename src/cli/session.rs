@@ -60,10 +60,12 @@ pub async fn run<T>(
             signal = signal => End::Signal(signal),
             () = tokio::time::sleep(deadline) => End::Deadline,
             result = Box::pin(work(&cloud)) => End::Finished(result),
-            never = progress.heartbeat(deadline) => match never {},
+            never = progress.keep_logging(deadline) => match never {},
         }
     };
-    Ok(tokio::task::LocalSet::new().run_until(supervised).await)
+    let end = tokio::task::LocalSet::new().run_until(supervised).await;
+    progress.journal.flush();
+    Ok(end)
 }
 
 fn require_project(config: &Config, credentials: &Credentials) -> Result<(), ConfigError> {

@@ -5,6 +5,7 @@
 //! waits. Last, this file confirms that what was done early still holds.
 
 mod inbox;
+pub mod journal;
 pub mod outcome;
 pub mod progress;
 mod record;

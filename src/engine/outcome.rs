@@ -6,9 +6,6 @@ use crate::host::Signal;
 use crate::kinds::change::Change;
 use crate::reason::Reason;
 
-/// Of a target's resources that all ended the same way, a message names this many.
-const MAX_NAMED: usize = 5;
-
 /// How a target ended.
 #[derive(Clone)]
 pub enum Ending {
@@ -37,10 +34,7 @@ impl Ending {
         endings.retain(|ending| ending.gravity() == worst);
         let mut ending = (*endings.first()?).clone();
         if let Self::NotYet(all) | Self::Unknown(all) | Self::Failed(all) = &mut ending {
-            let reasons = endings.iter().filter_map(|ending| ending.reason());
-            *all = reasons.take(MAX_NAMED).cloned().reduce(Reason::and)?;
-            let more = endings.len().saturating_sub(MAX_NAMED);
-            all.details.extend((more > 0).then(|| format!("and {more} more")));
+            *all = Reason::of_all(endings.iter().filter_map(|ending| ending.reason()))?;
         }
         Some(ending)
     }

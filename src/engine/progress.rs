@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{Instant, MissedTickBehavior};
-use tracing::{error, info, warn};
+use tracing::{Level, info};
 
+use super::journal::{Journal, Subject};
 use super::outcome::{Ending, Outcome};
 use super::record::Record;
 use crate::config::TargetConfig;
@@ -22,6 +23,11 @@ use crate::values::text::{duration, list, one_line};
 
 const HEARTBEAT_SECONDS: u64 = 30;
 const DONE: &str = "done";
+/// In a run with more targets than this, the unchanged ones are only counted.
+const MAX_TARGETS_NAMED: usize = 10;
+/// Errors come at the end of the log. If the run goes on this long after a failure, the log tells
+/// of it meanwhile.
+const FAILURE_NOTICE: Duration = Duration::from_secs(5);
 
 /// How far a target has got, as the other targets see it.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -69,23 +75,16 @@ pub struct Row {
     /// The lines that are in the log already.
     logged: RefCell<HashSet<String>>,
     /// The reason for waiting that was logged last.
-    pub logged_wait: RefCell<String>,
+    logged_wait: RefCell<String>,
+    journal: Rc<Journal>,
 }
 
 #[derive(Default)]
 pub struct Progress {
     pub rows: Vec<Rc<Row>>,
     pub is_plan: bool,
+    pub journal: Rc<Journal>,
     one_has_moved: Notify,
-}
-
-/// Logs a line about a target. The fields are for the JSON format.
-macro_rules! log {
-    ($level:ident, $row:expr, $text:expr) => {{
-        let (id, kind) = (&*$row.id, $row.kind);
-        let outcome: &str = $row.outcome().into();
-        $level!(id, kind, outcome, "{id}: {}", one_line($text))
-    }};
 }
 
 impl Row {
@@ -138,8 +137,21 @@ impl Row {
         self.note(Reason::not_yet(cause));
     }
 
-    fn is_news(&self, line: &str) -> bool {
-        self.logged.borrow_mut().insert(line.to_owned())
+    pub fn subject(&self) -> Subject {
+        Subject { id: self.id.clone(), kind: self.kind, outcome: self.outcome() }
+    }
+
+    fn log_once(&self, level: Level, text: String) {
+        let is_new = self.logged.borrow_mut().insert(text.clone());
+        if is_new {
+            self.journal.add(self.subject(), level, text);
+        }
+    }
+
+    /// For what the target has done, which even a run that is killed must have logged.
+    fn log_at_once(&self, text: String) {
+        self.log_once(Level::INFO, text);
+        self.journal.flush();
     }
 
     /// Keeps a reason for the report, in case the run ends now.
@@ -154,9 +166,9 @@ impl Row {
         if is_a_limit(&reason) && self.last_seen.borrow().as_ref().is_some_and(is_a_limit) {
             return;
         }
-        let text = one_line(&reason.to_string());
+        let text = reason.lines();
         if self.logged_wait.replace(text.clone()) != text {
-            log!(info, self, &format!("waiting: {text}"));
+            self.journal.add(self.subject(), Level::INFO, format!("waiting: {text}"));
             self.logged.borrow_mut().remove(DONE);
         }
         self.note(reason);
@@ -166,16 +178,11 @@ impl Row {
     pub fn changing(&self, key: &str, change: &Change) {
         self.record.borrow_mut().sent(key, change.clone());
         self.has_written.set(true);
-        let line = format!("changing {change}");
-        if self.is_news(&line) {
-            log!(info, self, &line);
-        }
+        self.log_at_once(one_line(&format!("changing {change}")));
     }
 
     pub fn warn(&self, warning: String) {
-        if self.is_news(&warning) {
-            log!(warn, self, &warning);
-        }
+        self.log_once(Level::WARN, one_line(&warning));
     }
 
     pub fn log_warnings(&self) {
@@ -185,7 +192,14 @@ impl Row {
 
 impl Progress {
     pub fn new(rows: impl IntoIterator<Item = Row>, is_plan: bool) -> Rc<Self> {
-        Rc::new(Self { rows: rows.into_iter().map(Rc::new).collect(), is_plan, ..Self::default() })
+        let journal = Rc::<Journal>::default();
+        let rows = rows.into_iter().map(|row| Rc::new(Row { journal: journal.clone(), ..row }));
+        Rc::new(Self { rows: rows.collect(), is_plan, journal, ..Self::default() })
+    }
+
+    /// Whether the log and the summary only count this target.
+    pub fn only_counts(&self, row: &Row) -> bool {
+        row.outcome() == Outcome::Unchanged && (self.is_plan || self.rows.len() > MAX_TARGETS_NAMED)
     }
 
     pub fn has_succeeded(&self) -> bool {
@@ -226,17 +240,13 @@ impl Progress {
         row.ended.set(Some(Instant::now()));
         self.one_has_moved.notify_waiters();
         match ending {
-            Ending::Failed(reason) => log!(error, row, &reason.to_string()),
-            Ending::NotApplicable(reason) => row.warn(reason.to_string()),
+            Ending::NotApplicable(reason) => row.log_once(Level::WARN, reason.lines()),
             Ending::Skipped(reason) => {
-                let line = format!("skipped: {reason}");
-                if matches!(reason.sort, Sort::Absent { may_be_a_typo: true }) {
-                    row.warn(line);
-                } else if row.is_news(&line) {
-                    log!(info, row, &line);
-                }
+                let may_be_a_typo = matches!(reason.sort, Sort::Absent { may_be_a_typo: true });
+                let level = if may_be_a_typo { Level::WARN } else { Level::INFO };
+                row.log_once(level, format!("skipped: {}", reason.lines()));
             }
-            Ending::Done(_) if !self.is_plan && row.is_news(DONE) => log!(info, row, DONE),
+            Ending::Done(_) if !self.only_counts(row) => row.log_at_once(DONE.to_owned()),
             _ => {}
         }
     }
@@ -251,14 +261,30 @@ impl Progress {
         }
     }
 
+    /// Writes the log for as long as the run goes on.
+    pub async fn keep_logging(&self, deadline: Duration) -> Infallible {
+        tokio::join!(biased; self.journal.keep_flushing(), self.heartbeat(deadline)).0
+    }
+
+    fn tell_of_failures(&self) {
+        for row in &self.rows {
+            if let Some(Ending::Failed(reason)) = &*row.ending.borrow()
+                && row.ended.get().is_some_and(|ended| ended.elapsed() >= FAILURE_NOTICE)
+            {
+                row.log_once(Level::INFO, format!("failed: {}", reason.lines()));
+            }
+        }
+    }
+
     /// A line for the log every half minute, and a passing one for a terminal every second.
-    pub async fn heartbeat(&self, deadline: Duration) -> Infallible {
+    async fn heartbeat(&self, deadline: Duration) -> Infallible {
         let (start, second) = (Instant::now(), Duration::from_secs(1));
         let mut seconds = tokio::time::interval_at(start + second, second);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut beats = 0;
         loop {
             seconds.tick().await;
+            self.tell_of_failures();
             let elapsed = start.elapsed().as_secs();
             let pending = self.rows.iter().filter(|row| !row.has_ended());
             let pending: Vec<&str> = pending.map(|row| &*row.id).collect();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tracing::info;
 
 use super::causes::{self, Objects, Question};
 use crate::google::api::cluster::Cluster;
@@ -58,7 +59,11 @@ pub async fn explain(
             }
         }
         Some(Err(_)) => {
-            causes.push("the control plane is out of reach, so it cannot say more".to_owned())
+            let known = &mut reader.cloud.known.borrow_mut();
+            let was_said = std::mem::replace(&mut known.said_kubernetes_is_out_of_reach, true);
+            if !was_said {
+                info!("the Kubernetes API is out of reach, so waits are explained without it");
+            }
         }
         None => {}
     }

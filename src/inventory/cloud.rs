@@ -107,6 +107,8 @@ pub struct Known {
     pub cluster_paths: HashMap<ClusterQuery, ClusterPath>,
     /// The folders and roles that a warning has named as not checked. It only prevents repetition.
     pub named_as_unchecked: HashSet<String>,
+    /// The log says so once in a run, however many targets wait.
+    pub said_kubernetes_is_out_of_reach: bool,
     /// The names for which similar ones were searched. It only bounds the cost of hints.
     pub searched_for_typos: HashSet<String>,
 }

@@ -257,7 +257,7 @@ fn a_refusal_says_its_heading_and_each_remedy_once_and_counts_a_long_list() {
     let (scene, _) = web_with(&[binding(ACCESSOR, &[DEV]), binding(PASS, &strangers[..2])]);
     bind_above(&scene, TEAM_FOLDER, binding(ACCESSOR, &strangers[2..]));
     let run = with_iap(&scene, ONLY_DEV).exits(1);
-    let line = run.stderr.lines().find(|line| line.starts_with("error: ")).unwrap();
+    let line = &run.errors()[0];
     for once in ["not in the config", "remove_members", "allow_others", "allow_inherited", "4 more"]
     {
         assert_eq!(line.matches(once).count(), 1, "{once}: {line}");

@@ -172,7 +172,7 @@ fn targets_that_wait_for_the_same_thing_share_the_read() {
         let latch = scene.latch(&many(section, TARGETS, |_| &keys));
         let latch = latch.envs(interval.map(|given| ("LATCH_POLL_INTERVAL", given)));
         let mut running = latch.env("SSL_CERT_FILE", &scene.public_roots()).spawn();
-        (0..TARGETS).for_each(|n| running.wait_for(&format!("t{n}: waiting")));
+        running.wait_until_all_wait((0..TARGETS).map(|n| format!("t{n}")));
         let (start, before) = (scene.instant(), scene.world().log.len());
         scene.pass(POLL * 3);
         assert!(!running.has_ended());

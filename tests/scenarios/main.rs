@@ -21,6 +21,7 @@ mod credentials;
 mod dangers;
 mod drift;
 mod empty_input;
+mod errors;
 mod escapes;
 mod evidence;
 mod exclusive;

@@ -80,7 +80,7 @@ fn more_pools_than_the_limit_on_repeated_writes() {
 fn a_pool_that_comes_late_is_waited_for() {
     let scene = Scene::new();
     let mut running = tags(&scene, "pools: late, add: allow-webhooks").spawn();
-    running.wait_for("no node pool late in cluster prod; it has nodes");
+    running.wait_for("no node pool late in cluster prod\n  it has nodes");
     scene.world().add_pool(&scene.prod, "late")["status"] = "PROVISIONING".into();
     running.wait_for("node pool late is PROVISIONING");
     scene.world().touch_pool(&scene.prod.path(), "late")["status"] = "RUNNING".into();

@@ -22,15 +22,15 @@ fn store(scene: &Scene, field: &str, value: Option<bool>) {
     scene.world().store_authorized_networks(&scene.prod.path(), networks);
 }
 
-fn warnings(run: &Run) -> Vec<&str> {
-    run.stderr.lines().filter(|line| line.contains("warning")).collect()
+fn warnings(run: &Run) -> Vec<String> {
+    entries(&run.stderr).into_iter().filter(|entry| entry.contains("warning")).collect()
 }
 
 #[track_caller]
 fn assert_one_warning(run: &Run, words: &[&str]) {
     let found = warnings(run);
     let has_all = |line: &str| words.iter().all(|word| line.contains(word));
-    assert!(matches!(found[..], [line] if has_all(line)), "{words:?}:\n{}", run.stderr);
+    assert!(matches!(&found[..], [line] if has_all(line)), "{words:?}:\n{}", run.stderr);
 }
 
 #[test]

@@ -83,6 +83,18 @@ pub fn without_version(text: &str) -> String {
     text.replace(concat!("gke-latch ", env!("CARGO_PKG_VERSION")), "gke-latch VERSION")
 }
 
+/// Each entry of a text log: a line, with the indented lines below it.
+pub fn entries(log: &str) -> Vec<String> {
+    let mut entries: Vec<String> = Vec::new();
+    for line in log.lines() {
+        match entries.last_mut().filter(|_| line.starts_with("  ")) {
+            Some(entry) => *entry += &format!("\n{line}"),
+            None => entries.push(line.to_owned()),
+        }
+    }
+    entries
+}
+
 thread_local! {
     static USES_REAL_BINARY: Cell<bool> = const { Cell::new(crate::ALWAYS_USES_REAL_BINARY) };
 }
@@ -395,10 +407,14 @@ impl Run {
         self
     }
 
+    pub fn errors(&self) -> Vec<String> {
+        entries(&self.stderr).into_iter().filter(|entry| entry.starts_with("error: ")).collect()
+    }
+
     /// One warning has all of these.
     #[track_caller]
     pub fn warns_of(self, texts: &[&str]) -> Self {
-        let mut warnings = self.stderr.lines().filter(|line| line.contains("warning: "));
+        let mut warnings = entries(&self.stderr).into_iter().filter(|it| it.contains("warning: "));
         let is_warned = warnings.any(|line| texts.iter().all(|text| line.contains(text)));
         assert!(is_warned, "no warning has {texts:?}:\n{}", self.stderr);
         self

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
 use super::in_memory::{Signals, Stream, TestHost, Timeline};
-use super::{Latch, Run, Scene};
+use super::{Latch, Run, Scene, entries};
 
 /// The exit code of a run that was killed.
 pub const KILLED: i32 = -1;
@@ -82,6 +82,16 @@ impl<'a> Running<'a> {
             self.scene.eventually(text, || is_over(self));
         }
         assert!(self.log().contains(text), "it ended without saying {text:?}:\n{}", self.log());
+    }
+
+    /// Until each of these targets has logged a wait, alone or with others.
+    #[track_caller]
+    pub fn wait_until_all_wait(&mut self, ids: impl Iterator<Item = String>) {
+        for id in ids {
+            let names_it = |entry: &String| entry.split([' ', ',', ':', '\n']).any(|it| it == id);
+            let is_its_wait = |entry: &String| entry.contains(": waiting: ") && names_it(entry);
+            self.scene.eventually(&id, || entries(&self.log()).iter().any(is_its_wait));
+        }
     }
 
     /// Sends `INT`, `TERM` or `KILL`.

@@ -9,7 +9,7 @@ mod table;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use tracing::{error, info};
+use tracing::{Level, error, info};
 
 use self::survey::{Listing, Survey, search};
 use super::arguments::Format;
@@ -18,6 +18,7 @@ use super::session::{self, End};
 use crate::config::controls::Command;
 use crate::config::{Config, MAX_TARGETS};
 use crate::engine;
+use crate::engine::journal::Subjects;
 use crate::engine::outcome::{Ending, Status};
 use crate::engine::progress::{Progress, Row};
 use crate::engine::run::Run;
@@ -50,13 +51,13 @@ pub async fn list(given: &Invocation) -> Result<Status, Failure> {
         engine::converge_one(&run, &survey, row).await;
     };
     let ended = session::run(given, &config, &progress, work).await?;
-    let ending = row.ending.take();
+    let ending = row.ending.borrow().clone();
     let reason = ending.as_ref().and_then(Ending::reason).cloned().or(row.last_seen.take());
     let (status, cause) = match (ended, ending) {
         (End::Finished(()), Some(Ending::Done(_))) => (Status::Succeeded, None),
-        // The engine has logged it.
-        (End::Finished(()), Some(Ending::Failed(_))) => (Status::Failed, None),
-        (End::Finished(()), Some(Ending::NotYet(_))) => (Status::Failed, reason),
+        (End::Finished(()), Some(Ending::Failed(_) | Ending::NotYet(_))) => {
+            (Status::Failed, reason)
+        }
         (End::Finished(()), _) => (Status::TimedOut, reason),
         (End::CouldNotStart(reason), _) => (Status::Failed, Some(reason)),
         (End::Deadline, _) => {
@@ -72,7 +73,7 @@ pub async fn list(given: &Invocation) -> Result<Status, Failure> {
     // It prints what it has, whatever ended it.
     let shown = survey.listing().map(|listing| show(given, &config, &listing)).transpose()?;
     if let Some(cause) = cause {
-        error!("{}", one_line(&cause.to_string()));
+        Subjects(vec![row.subject()]).log(Level::ERROR, &cause.lines());
     }
     Ok(shown.filter(|_| status == Status::Succeeded).unwrap_or(status))
 }

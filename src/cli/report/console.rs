@@ -1,21 +1,22 @@
 //! What a person reads at the end: the plan on stdout, and the summary in the log.
 
-use std::collections::BTreeMap;
+use tracing::{Level, info};
 
-use tracing::{Level, error, info};
-
-use super::{Report, TargetReport, log};
-use crate::engine::outcome::{Outcome, Status};
-use crate::values::text::{join, one_line};
+use super::{Report, TargetReport, log, sentences};
+use crate::engine::journal::Subjects;
+use crate::engine::outcome::Outcome;
+use crate::google::error::Class;
+use crate::reason::Reason;
+use crate::values::text::{duration, grouped, join, one_line};
 
 /// A wider cell pushes its own row out, and no other.
 const MAX_COLUMN: usize = 72;
 
 pub fn plan(report: &Report) -> String {
     let mut text = String::new();
-    for TargetReport { id, due, unmet, .. } in &report.targets {
+    for TargetReport { subject, due, .. } in &report.targets {
         for change in due {
-            text += &format!("{id}: {}\n", one_line(&change.resource));
+            text += &format!("{}: {}\n", subject.id, one_line(&change.resource));
             for (mark, line) in change.lines() {
                 text += &format!("  {mark} {}\n", one_line(&line));
             }
@@ -23,11 +24,35 @@ pub fn plan(report: &Report) -> String {
                 text += &format!("    ({} unchanged)\n", change.unchanged());
             }
         }
-        if let Some(reason) = unmet {
-            text += &format!("{id}: not met: {}\n", one_line(&reason.to_string()));
-        }
+    }
+    let is_unmet = |target: &TargetReport| {
+        matches!(target.subject.outcome, Outcome::Pending | Outcome::WouldChange)
+            && !target.is_an_error
+    };
+    for (subjects, reason) in shared_reasons(report, is_unmet) {
+        text += &(subjects.with(&format!("not met: {}", reason.lines())) + "\n");
     }
     log::inert(&text)
+}
+
+/// The reasons of the targets that are meant, each with all the targets that share it.
+fn shared_reasons(
+    report: &Report,
+    is_meant: impl Fn(&TargetReport) -> bool,
+) -> Vec<(Subjects, Reason)> {
+    let mut keyed = Vec::new();
+    for target in report.targets.iter().filter(|target| is_meant(target)) {
+        let Some(reason) = &target.reason else { continue };
+        // One missing permission denies each target another request, but the remedy is the same.
+        let is_denial = reason.class() == Some(Class::Denied) && !reason.hints.is_empty();
+        let cause = (!is_denial).then_some(&reason.cause);
+        keyed.push(((cause, &reason.details, &reason.hints), (target.subject.clone(), reason)));
+    }
+    let merged = |(_, group): (_, Vec<_>)| {
+        let (subjects, reasons): (_, Vec<_>) = group.into_iter().unzip();
+        Some((Subjects(subjects), Reason::of_all(reasons.into_iter())?))
+    };
+    grouped(keyed).into_iter().filter_map(merged).collect()
 }
 
 /// A line for each row, in columns.
@@ -41,34 +66,51 @@ pub fn table<const N: usize>(rows: &[[&str; N]]) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
-/// A plan only counts the targets that are as asked.
-pub fn summary(report: &Report, is_plan: bool) {
-    let pending = report.targets.iter().filter(|target| target.outcome == Outcome::Pending);
-    for TargetReport { id, kind, message, detail, was_logged, .. } in pending {
-        if report.status != Status::ChangesPending {
-            let is_above = *was_logged && tracing::enabled!(Level::INFO) && detail != message;
-            let message = if is_above {
-                format!("{detail}; see its last wait above")
-            } else {
-                message.clone()
-            };
-            error!(id, kind, outcome = "pending", "{id}: still pending: {message}");
+/// The results, then the errors, then the status.
+pub fn summary(report: &Report) {
+    results(report);
+    let after = report.waited.map(|waited| format!(" after {}", duration(waited)));
+    let still_pending = format!("still pending{}: ", after.unwrap_or_default());
+    for (outcome, lead) in [(Outcome::Pending, &*still_pending), (Outcome::Failed, "")] {
+        let is_meant = |it: &TargetReport| it.is_an_error && it.subject.outcome == outcome;
+        for (subjects, reason) in shared_reasons(report, is_meant) {
+            subjects.log(Level::ERROR, &format!("{lead}{}", reason.lines()));
         }
     }
-    let mut rows = vec![["TARGET", "KIND", "OUTCOME", "DETAIL"]];
-    let mut counts: BTreeMap<Outcome, usize> = BTreeMap::new();
-    for TargetReport { id, kind, outcome, detail, .. } in &report.targets {
-        if !(is_plan && *outcome == Outcome::Unchanged) {
-            rows.push([id, kind, (*outcome).into(), detail]);
+    if report.waited.is_some() {
+        info!("the deadline has passed; to wait longer, set LATCH_TIMEOUT");
+    }
+    info!("status: {} ({})", <&str>::from(report.status), report.counts());
+}
+
+/// A target that ends in an error has a row only if it changed something first.
+fn results(report: &Report) {
+    let mut keyed = Vec::new();
+    for target in report.targets.iter().filter(|target| !target.is_only_counted) {
+        let TargetReport { subject, result, reason, is_an_error, .. } = target;
+        let cause = reason.iter().filter(|_| !is_an_error).map(|reason| reason.cause.clone());
+        let detail = sentences([result.clone()].into_iter().chain(cause));
+        // Targets share a row if all that they have to show is the same cause.
+        let own_row = (!result.is_empty()).then_some(&subject.id);
+        if !detail.is_empty() {
+            keyed.push(((own_row, subject.outcome, detail), subject.clone()));
         }
-        *counts.entry(*outcome).or_default() += 1;
     }
-    if rows.len() == 1 {
-        rows.clear();
+    let mut rows = vec![["TARGET", "KIND", "OUTCOME", "DETAIL"].map(str::to_owned)];
+    let mut fields = Vec::new();
+    for ((.., detail), subjects) in grouped(keyed) {
+        let subjects = Subjects(subjects);
+        let [id, kind, outcome] = subjects.fields();
+        rows.push([subjects.name(), kind.clone(), outcome.clone(), detail]);
+        fields.push([id, kind, outcome]);
     }
-    for (index, (line, [id, kind, outcome, _])) in table(&rows).iter().zip(&rows).enumerate() {
-        if index == 0 { info!("{line}") } else { info!(id, kind, outcome, "{line}") }
+    let rows = Vec::from_iter(rows.iter().map(|row| row.each_ref().map(String::as_str)));
+    if let [heading, lines @ ..] = &table(&rows)[..]
+        && !lines.is_empty()
+    {
+        info!("{heading}");
+        for (line, [id, kind, outcome]) in lines.iter().zip(fields) {
+            info!(id, kind, outcome, "{line}");
+        }
     }
-    let counts = counts.into_iter().map(|(outcome, n)| format!("{n} {}", <&str>::from(outcome)));
-    info!("status: {} ({})", <&str>::from(report.status), join(counts, ", "));
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Report;
+use super::{Report, TargetReport};
 use crate::engine::outcome::Status;
 
 const JSON: &str = "latch-outputs.json";
@@ -49,8 +49,11 @@ pub fn write_json(dir: &Path, report: &Report) -> Result<(), WriteError> {
 }
 
 pub fn document(report: &Report) -> Value {
-    let targets: Value =
-        report.targets.iter().map(|target| (target.id.clone(), json!(target))).collect();
+    let entry = |TargetReport { subject, message, .. }: &TargetReport| {
+        let entry = json!({"kind": subject.kind, "outcome": subject.outcome, "message": message});
+        (subject.id.clone(), entry)
+    };
+    let targets: Value = report.targets.iter().map(entry).collect();
     let outputs = report.flat_outputs();
     json!({"schema": 1, "status": report.status, "outputs": outputs, "targets": targets})
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use tracing::warn;
 
 use super::files::{self, WriteError};
-use super::{Report, log};
+use super::{Report, TargetReport, log};
 use crate::values::env::Env;
 use crate::values::text::shorten;
 
@@ -53,19 +53,20 @@ fn builder_output(report: &Report) -> String {
 }
 
 fn step_summary(report: &Report) -> String {
-    let mut text = format!(
-        "### gke-latch: {}\n\n| Target | Kind | Outcome | Detail |\n|---|---|---|---|\n",
-        <&str>::from(report.status)
-    );
-    for target in &report.targets {
-        if text.len() > MAX_SUMMARY_BYTES {
-            return text + "\nThe rest is in latch-outputs.json.\n";
+    let mut rows = String::new();
+    let named = report.targets.iter().filter(|target| !target.is_only_counted);
+    for TargetReport { subject, message, .. } in named {
+        if rows.len() > MAX_SUMMARY_BYTES {
+            rows += "\nThe rest is in latch-outputs.json.\n";
+            break;
         }
-        let (id, detail) = (markdown(&target.id), markdown(&target.message));
-        text +=
-            &format!("| {id} | {} | {} | {detail} |\n", target.kind, <&str>::from(target.outcome));
+        let (id, outcome) = (markdown(&subject.id), <&str>::from(subject.outcome));
+        rows += &format!("| {id} | {} | {outcome} | {} |\n", subject.kind, markdown(message));
     }
-    text + "\n"
+    if !rows.is_empty() {
+        rows = format!("| Target | Kind | Outcome | Detail |\n|---|---|---|---|\n{rows}\n");
+    }
+    format!("### gke-latch: {} ({})\n\n{rows}", <&str>::from(report.status), report.counts())
 }
 
 /// Entities show as the character, and can start no cell, link, image or tag.

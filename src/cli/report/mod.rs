@@ -5,9 +5,11 @@ pub mod files;
 pub mod hosts;
 pub mod log;
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::config::{Config, TargetConfig};
+use crate::engine::journal::Subject;
 use crate::engine::outcome::{Ending, Outcome, Status};
 use crate::engine::progress::{Progress, Row};
 use crate::host::Signal;
@@ -15,52 +17,44 @@ use crate::kinds::change::Change;
 use crate::reason::Reason;
 use crate::values::text::{join, list, one_line};
 
+const SETTLE: &str = "`gke-latch plan` shows whether that write is still due";
+
 pub struct Report {
     pub status: Status,
+    /// The deadline, if the run waited until it had passed.
+    pub waited: Option<Duration>,
     pub outputs: Vec<(String, String)>,
     pub targets: Vec<TargetReport>,
 }
 
-#[derive(Serialize)]
 pub struct TargetReport {
-    #[serde(skip)]
-    pub id: String,
-    pub kind: &'static str,
-    pub outcome: Outcome,
+    pub subject: Subject,
+    pub is_only_counted: bool,
+    /// What it did or would do, and how things stand. Empty if `reason` says all.
+    pub result: String,
+    /// Why it is not as asked, or does not apply.
+    pub reason: Option<Reason>,
+    /// Whether that is an error, unlike a wait that `plan` finds unmet.
+    pub is_an_error: bool,
+    /// All of it on one line.
     pub message: String,
-    /// For the summary: the message, less what the log or the plan has shown already.
-    #[serde(skip)]
-    pub detail: String,
-    /// Whether the log has the message already, as what the target waited for.
-    #[serde(skip)]
-    pub was_logged: bool,
     /// What `plan` found due.
-    #[serde(skip)]
     pub due: Vec<Change>,
-    /// What a run that does not wait found not to be there yet.
-    #[serde(skip)]
-    pub unmet: Option<Reason>,
 }
 
 impl Report {
     pub fn empty(status: Status) -> Self {
-        Self { status, outputs: Vec::new(), targets: Vec::new() }
+        Self { status, waited: None, outputs: Vec::new(), targets: Vec::new() }
     }
 
-    pub fn of(
-        config: &Config,
-        Progress { rows, is_plan, .. }: &Progress,
-        signal: Option<Signal>,
-    ) -> Self {
-        let targets: Vec<TargetReport> = rows.iter().map(|row| TargetReport::of(row)).collect();
-        let any = |outcome| targets.iter().any(|target| target.outcome == outcome);
-        let is_untold = |target: &TargetReport| {
-            target.outcome == Outcome::Pending && (target.unmet.is_none() || !is_plan)
-        };
+    pub fn of(config: &Config, progress: &Progress, signal: Option<Signal>) -> Self {
+        let rows = &progress.rows;
+        let targets = Vec::from_iter(rows.iter().map(|row| TargetReport::of(row, progress)));
+        let any = |outcome| targets.iter().any(|target| target.subject.outcome == outcome);
         let status = match signal {
             Some(signal) => Status::Interrupted(signal),
             None if any(Outcome::Failed) => Status::Failed,
-            None if targets.iter().any(is_untold) => Status::TimedOut,
+            None if targets.iter().any(|target| target.is_an_error) => Status::TimedOut,
             None if any(Outcome::Pending) || any(Outcome::WouldChange) => Status::ChangesPending,
             None => Status::Succeeded,
         };
@@ -72,7 +66,18 @@ impl Report {
             .collect();
         let changed = rows.iter().any(|row| row.record.borrow().changed());
         outputs.push(("changed".to_owned(), changed.to_string()));
-        Self { status, outputs, targets }
+        let may_wait = signal.is_none() && config.timing.retries() && !progress.is_plan;
+        let waited = (may_wait && any(Outcome::Pending)).then_some(config.timing.timeout);
+        Self { status, waited, outputs, targets }
+    }
+
+    /// How many targets have each outcome.
+    pub fn counts(&self) -> String {
+        let mut counts: BTreeMap<Outcome, usize> = BTreeMap::new();
+        for target in &self.targets {
+            *counts.entry(target.subject.outcome).or_default() += 1;
+        }
+        join(counts.into_iter().map(|(outcome, n)| format!("{n} {}", <&str>::from(outcome))), ", ")
     }
 
     pub fn flat_outputs(&self) -> serde_json::Value {
@@ -91,62 +96,50 @@ fn outputs(target: &TargetConfig, row: &Row) -> Vec<(String, String)> {
 }
 
 impl TargetReport {
-    fn of(row: &Row) -> Self {
-        let record = row.record.borrow();
-        let (made, unconfirmed) =
-            (join(record.confirmed(), "; "), join(record.unconfirmed(), "; "));
-        let ending = row.ending.borrow().clone();
-        let (due, unmet) = match ending.clone() {
-            Some(Ending::WouldChange { due, unmet }) => (due, unmet),
-            Some(Ending::NotYet(reason)) => (Vec::new(), Some(reason)),
-            _ => (Vec::new(), None),
-        };
-        let last_seen = row.last_seen.borrow().clone();
-        let reason = match &ending {
+    fn of(row: &Row, progress: &Progress) -> Self {
+        let (record, ending) = (row.record.borrow(), row.ending.borrow().clone());
+        let made = join(record.confirmed(), "; ");
+        let mut reason = match &ending {
             Some(ending) => ending.reason().cloned(),
-            None => last_seen.or(Some(Reason::not_yet("no answer yet"))),
+            None => row.last_seen.borrow().clone().or(Some(Reason::not_yet("no answer yet"))),
         };
-        let skipped = if matches!(ending, Some(Ending::Skipped(_))) { "skipped: " } else { "" };
-        let mut detail = match ending {
-            Some(Ending::WouldChange { .. }) => {
-                let also = if unmet.is_some() { ", and a wait is not met" } else { "" };
-                format!("{}{also}", list(due.iter().map(Change::summary)))
-            }
-            Some(Ending::Done(summary)) => summary,
-            _ => format!("{skipped}{}", join(&reason, "")),
+        let is_an_error = match ending {
+            Some(Ending::Failed(_) | Ending::Unknown(_)) | None => true,
+            Some(Ending::NotYet(_)) => !progress.is_plan,
+            _ => false,
         };
-        let outcome = row.outcome();
-        let is_only_its_reason =
-            unconfirmed.is_empty() && (outcome == Outcome::Pending || made.is_empty());
-        if outcome != Outcome::Changed && !made.is_empty() {
-            detail += &format!(". Already changed: {made}");
+        if let (Some(Ending::Skipped(_)), Some(reason)) = (&ending, &mut reason) {
+            reason.cause.insert_str(0, "skipped: ");
         }
+        let (mut result, due) = match ending {
+            Some(Ending::Done(summary)) => (summary, Vec::new()),
+            Some(Ending::WouldChange { due, .. }) => (list(due.iter().map(Change::summary)), due),
+            _ if made.is_empty() => Default::default(),
+            _ => (format!("Already changed: {made}"), Vec::new()),
+        };
+        let unconfirmed = record.unconfirmed();
         if !unconfirmed.is_empty() {
-            detail = format!(
-                "a write is unconfirmed, and may take or have taken effect ({unconfirmed}); run \
-                 again to settle it. Last seen: {detail}"
-            );
+            let writes = list(unconfirmed);
+            let doubt =
+                format!("a write is unconfirmed, and may take or have taken effect: {writes}");
+            match reason.take_if(|_| is_an_error) {
+                Some(error) => reason = Some(error.detail(doubt).hint(SETTLE)),
+                None => result = sentences([result, doubt, SETTLE.to_owned()]),
+            }
         }
-        let message = match (outcome, &unmet) {
-            (Outcome::Changed, _) if !made.is_empty() => format!("{detail}. Changed: {made}"),
-            (Outcome::WouldChange, None) => join(&due, "; "),
-            (Outcome::WouldChange, Some(unmet)) => format!("{}. Also: {unmet}", join(&due, "; ")),
-            _ => detail.clone(),
+        let message = match row.outcome() {
+            Outcome::WouldChange => sentences([join(&due, "; "), join(&reason, "")]),
+            Outcome::Changed if !made.is_empty() => {
+                sentences([result.clone(), format!("Changed: {made}")])
+            }
+            _ => sentences([join(&reason, ""), result.clone()]),
         };
-        let is_shown_elsewhere = is_only_its_reason
-            && matches!(outcome, Outcome::Failed | Outcome::Pending | Outcome::NotApplicable);
-        Self {
-            id: row.id.clone(),
-            kind: row.kind,
-            outcome,
-            was_logged: *row.logged_wait.borrow() == one_line(&message),
-            message: one_line(&message),
-            detail: one_line(&match reason.filter(|_| is_shown_elsewhere) {
-                Some(reason) => format!("{skipped}{}", reason.cause),
-                None => detail,
-            }),
-            due,
-            unmet,
-        }
+        let (subject, is_only_counted) = (row.subject(), progress.only_counts(row));
+        Self { subject, is_only_counted, result, reason, is_an_error, message, due }
     }
+}
+
+/// Those that are not empty, on one line.
+fn sentences(texts: impl IntoIterator<Item = String>) -> String {
+    one_line(&join(texts.into_iter().filter(|text| !text.is_empty()), ". "))
 }
