@@ -351,3 +351,14 @@ fn a_wait_that_makes_no_sense_is_refused_before_any_request() {
     scene.latch("").env("LATCH_WAIT_FOR", "healthy").exits(2).says("LATCH_SERVICE");
     assert!(scene.world().log.is_empty());
 }
+
+#[test]
+fn an_endpoint_that_is_healthy_only_over_ipv6_counts() {
+    let (scene, site) = site_at(Stage::Healthy);
+    let mut world = scene.world();
+    let health = world.health.get_mut(&site.backend_path()).unwrap();
+    let renamed = health.to_string().replace("\"healthState\"", "\"ipv6HealthState\"");
+    *health = serde_json::from_str(&renamed).unwrap();
+    drop(world);
+    assert_eq!(scene.latch(&web("wait_for: healthy")).exits(0).output("web_healthy"), "2/3");
+}

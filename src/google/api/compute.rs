@@ -260,14 +260,17 @@ impl Api {
         #[serde(rename_all = "camelCase", default)]
         struct Endpoint {
             health_state: String,
+            ipv6_health_state: String,
         }
         let action = format!("read the health of {backend}");
         let call = self
             .call_on(action, &BACKEND_SERVICES, &backend.self_link, Some("getHealth"))?
-            .query("fields", "healthStatus/healthState")
+            .query("fields", "healthStatus(healthState,ipv6HealthState)")
             .body(Method::POST, json!({"group": group.url()}));
         let endpoints = self.json::<GroupHealth>(call).await?.health_status;
-        let healthy = endpoints.iter().filter(|endpoint| endpoint.health_state == "HEALTHY");
+        let healthy = endpoints.iter().filter(|endpoint| {
+            endpoint.health_state == "HEALTHY" || endpoint.ipv6_health_state == "HEALTHY"
+        });
         Ok(Health { healthy: healthy.count(), endpoints: endpoints.len() })
     }
 }
