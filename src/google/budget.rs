@@ -21,14 +21,14 @@ impl Budget {
         Self { next_request: Mutex::new(Instant::now()) }
     }
 
-    /// Waits until the budget has room for one more request.
-    pub async fn spend(&self) {
+    /// Waits until the budget has room for one more request, which counts as `cost` of them.
+    pub async fn spend(&self, cost: u32) {
         let mut next_request = self.next_request.lock().await;
         let ahead = next_request.saturating_duration_since(Instant::now());
         if ahead > HEAD_START {
             sleep(ahead - HEAD_START).await;
         }
-        *next_request = Instant::now().max(*next_request) + GAP;
+        *next_request = Instant::now().max(*next_request) + GAP * cost;
     }
 }
 
@@ -44,7 +44,7 @@ mod tests {
         for _ in 0..2 {
             let start = Instant::now();
             let send = async |_| {
-                budget.spend().await;
+                budget.spend(1).await;
                 start.elapsed().as_millis()
             };
             let times = join_all((0..1000).map(send)).await;

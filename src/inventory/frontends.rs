@@ -1,6 +1,6 @@
 //! From a backend service to its address: URL map → proxy → forwarding rule. No I/O.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::routing::{ANY_HOST, Routing};
@@ -22,7 +22,7 @@ pub struct Front {
 pub struct Frontends {
     maps: HashMap<Link, Vec<Rc<Routing>>>,
     proxies: HashMap<Link, Vec<Proxy>>,
-    rules: HashMap<Link, Vec<ForwardingRule>>,
+    rules: BTreeMap<Link, Vec<ForwardingRule>>,
     /// `None`: not waited for.
     pub certificates: Option<HashMap<Link, Certificate>>,
     pub gaps: Vec<Gaps>,
@@ -56,6 +56,10 @@ impl Frontends {
 
     pub fn add_map(&mut self, backend: &Link, routing: &Rc<Routing>) {
         self.maps.entry(backend.clone()).or_default().push(routing.clone());
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &ForwardingRule> {
+        self.rules.values().flatten()
     }
 
     fn rules_to(&self, link: &Link) -> &[ForwardingRule] {

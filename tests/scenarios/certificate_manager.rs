@@ -1,5 +1,7 @@
 //! `wait_for: certificate`, where the certificates are Certificate Manager's.
 
+use std::time::Duration;
+
 use serde_json::json;
 use simulator::{LINK_SPELLINGS, Site, Stage, Style, World};
 
@@ -273,4 +275,27 @@ fn a_project_that_does_not_use_it_is_not_asked() {
     Attached::ByMap.add(&scene);
     scene.latch(&web("wait_for: address")).exits(0);
     assert!(scene.world().requests("/certificatemanager/").is_empty());
+}
+
+#[test]
+fn a_wait_leaves_most_of_certificate_managers_quota_to_others() {
+    let scene = Scene::new();
+    let mut config = String::from("backends:");
+    for app in 0..30 {
+        let (service, host) = (format!("shop/app{app}"), format!("app{app}.example.com"));
+        let site = Site { style: Style::Gateway, host, ..Site::new(&scene.prod, &service, 80) };
+        let mut world = scene.world();
+        world.add_site(&site, Stage::Serving);
+        let map = world.attach_certificate_map(&site.front_end());
+        let certificate = world.add_manager_certificate(GLOBAL, &[&site.host]);
+        world.add_map_entry(&map, Some(&site.host), &certificate);
+        config += &format!("\n  app{app}: {{service: {service}, {WAIT}}}");
+    }
+    let requests = || scene.world().requests("/certificatemanager/").len();
+    let _running = scene.latch(&config).spawn();
+    scene.pass(Duration::from_secs(10));
+    let before = requests();
+    scene.pass(Duration::from_secs(180));
+    let each_minute = (requests() - before) / 3;
+    assert!((10..100).contains(&each_minute), "{each_minute} requests a minute");
 }

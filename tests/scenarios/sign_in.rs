@@ -160,6 +160,20 @@ fn iaps_401_fails_after_the_propagation_grace() {
 }
 
 #[test]
+fn iaps_own_reason_for_a_401_is_quoted_but_not_a_page_or_a_token() {
+    let token = "eyJ".repeat(20);
+    for (body, quoted) in [
+        ("Invalid IAP credentials: JWT signature is invalid\n", "JWT signature is invalid"),
+        (&*format!("Cannot parse {token} at all"), "Cannot parse at all"),
+        ("<html>the s3cret page</html>", "no reason"),
+    ] {
+        let shop = Shop::admitting();
+        shop.answer_signed_calls(Reply { body: body.into(), ..Reply::from_iap(401) });
+        assert_has(shop.latch("").exits(1).never_says("eyJ").message("web"), &[quoted]);
+    }
+}
+
+#[test]
 fn a_timeout_on_iaps_403_says_whether_the_account_is_among_the_members() {
     let [granted, left_out] = [GRANT_SMOKE, IAP].map(|keys| {
         let shop = Shop::new();

@@ -287,12 +287,57 @@ fn under_match_all_one_backend_with_iap_asks_for_the_challenge() {
 }
 
 #[test]
-fn plain_http_that_redirects_says_to_use_https() {
+fn a_redirect_from_http_to_https_fails_at_once_with_or_without_iap() {
+    for has_iap in [true, false] {
+        let (scene, site) = site_at(Stage::Address);
+        set_iap(&scene, &site, has_iap);
+        scene.world().redirect_http(&site.front_end());
+        let url = scene.simulator.serve_app(&site.backend_path()).plain_url + "app";
+        let run = scene.latch(&web(&format!("url: '{url}'"))).exits(1);
+        assert_has(run.message("web"), &["301", &url.replace("http:", "https:")]);
+        assert_eq!(statuses(&scene), [301]);
+    }
+}
+
+#[test]
+fn without_iap_a_redirect_will_do_only_if_it_leads_somewhere_else() {
     let (scene, site) = site_at(Stage::Serving);
-    scene.world().redirect_http(&site.front_end());
-    let url = scene.simulator.serve_app(&site.backend_path()).plain_url;
-    let run = scene.latch(&web(&format!("url: '{url}'"))).is_pending();
-    assert_has(run.message("web"), &["301", "https://", "give the https URL"]);
+    set_iap(&scene, &site, false);
+    let latch = with_url(&scene, &site, "").args("--timeout 0");
+    for (location, code) in [("/app", 3), ("/app?lang=en", 0), ("https://login.example.com/", 0)] {
+        always(&scene, Reply::text(302, "").with_header("location", location));
+        latch.exits(code);
+    }
+}
+
+/// The name `localhost` stands for DNS that gives 127.0.0.1, where the old cluster answers.
+#[test]
+fn the_old_clusters_answer_does_not_end_the_wait_for_the_new_one() {
+    use_real_binary();
+    let scene = Scene::new();
+    let site = |cluster, address: &str| Site {
+        host: "localhost".into(),
+        address: address.into(),
+        ..Site::new(cluster, "shop/web", 80)
+    };
+    let staging = scene.add_staging();
+    let (old, new) = (site(&staging, "127.0.0.1"), site(&scene.prod, ADDRESS));
+    scene.world().add_site(&old, Stage::Serving);
+    scene.world().add_site(&new, Stage::Address);
+    let set_address = |site: &Site, address: &str| {
+        for rule in [site.front_end().http_rule, site.front_end().https_rule] {
+            scene.world().part(&rule)["IPAddress"] = address.into();
+        }
+    };
+    let latch = with_url(&scene, &old, "");
+    scene.world().granted = Some(role_for(&latch, "apply"));
+    assert_has(latch.is_pending().message("web"), &["another load balancer", ADDRESS]);
+
+    // Something outside the project, such as a CDN, answers.
+    set_address(&old, "192.0.2.7");
+    latch.exits(0);
+    set_address(&new, "127.0.0.1");
+    latch.exits(0);
 }
 
 #[test]
@@ -328,13 +373,13 @@ fn the_body_is_never_read_and_a_header_stays_short_text() {
 }
 
 #[test]
-fn the_url_needs_only_to_list_the_url_maps() {
+fn the_url_needs_only_to_list_the_front_ends() {
     let (scene, site) = site_at(Stage::Serving);
     let latch = with_url(&scene, &site, IAP);
     let role = role_for(&latch, "apply");
     let more = &role - &role_for(&scene.latch(GRANT), "apply");
     assert!(more.contains(&("shop".into(), "compute.urlMaps.list".into())), "{more:?}");
-    assert!(more.iter().all(|(_, name)| name.contains("rlMaps.")), "{more:?}");
+    assert!(more.iter().all(|(_, name)| name.ends_with(".list")), "{more:?}");
     scene.world().granted = Some(role);
     latch.converges();
 }

@@ -12,6 +12,8 @@ use crate::google::error::Result;
 
 pub const LIST_ENTRIES: &str = "certificatemanager.certmapentries.list";
 pub const GET_CERTIFICATE: &str = "certificatemanager.certs.get";
+/// This API allows a project only 300 requests a minute. At this cost a wait takes under 90.
+const COST: u32 = 3;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -76,6 +78,6 @@ impl Api {
         let mut path = vec!["v1"];
         path.extend(link.path().split('/').chain(below.iter().copied()));
         let call = Call::new(action.to_owned(), &self.endpoints.certificate_manager, &path)?;
-        Ok(call.needs(permission, link.project()))
+        Ok(Call { cost: COST, ..call.needs(permission, link.project()) })
     }
 }

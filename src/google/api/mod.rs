@@ -70,6 +70,8 @@ struct Call {
     version: Option<&'static str>,
     /// How many request timeouts it may take.
     timeouts: u32,
+    /// How many requests it counts as, in the budget for waiting.
+    cost: u32,
     retried: Retried,
     /// A control plane's own client. Absent for Google's APIs.
     client: Option<Client>,
@@ -99,6 +101,7 @@ impl Call {
             remedy: "`gke-latch permissions` prints the whole role".to_owned(),
             version: None,
             timeouts: 1,
+            cost: 1,
             retried: Retried::IfBroken,
             client: None,
         })
@@ -149,9 +152,9 @@ impl Api {
         self.http.host.now().checked_add(self.skew.get()).unwrap_or(Timestamp::MAX)
     }
 
-    async fn spend_budget(&self) {
+    async fn spend_budget(&self, cost: u32) {
         if let Some(budget) = &self.budget {
-            budget.spend().await;
+            budget.spend(cost).await;
         }
     }
 
@@ -191,7 +194,7 @@ impl Api {
         limits.time *= call.timeouts;
         let mut rejected = None;
         // Before the token is fetched, which could otherwise expire in the queue.
-        self.spend_budget().await;
+        self.spend_budget(call.cost).await;
         loop {
             let token = self.credentials.token(&self.http, rejected.as_ref()).await?;
             let request = self.request(call)?.bearer_auth(token.expose());

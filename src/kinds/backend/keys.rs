@@ -359,7 +359,9 @@ impl BackendSettings {
             needs.optional(project, HEALTH_CHECKS.get_permissions(self.region.as_deref()));
         }
         if self.url.is_some() {
-            needs.read(project, URL_MAPS.list_permissions());
+            for collection in [URL_MAPS, HTTP_PROXIES, HTTPS_PROXIES, FORWARDING_RULES] {
+                needs.read(project, collection.list_permissions());
+            }
         }
         if let Some(account) = &self.sign_in_as {
             needs.note(project, &format!("Also grant {SIGNER_ROLE} on {account} itself."));

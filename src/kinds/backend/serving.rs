@@ -1,6 +1,7 @@
 //! The waits after a grant: `wait_for` and `url`.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::rc::Rc;
 
 use futures_util::future::{join_all, try_join_all};
@@ -14,6 +15,7 @@ use super::{certificates, sign_in};
 use crate::explain::probe;
 use crate::google::api::Link;
 use crate::google::api::compute::{BackendService, Health};
+use crate::google::api::frontends::ForwardingRule;
 use crate::google::error::{self, ApiError, Class};
 use crate::inventory::frontends::{Front, Frontends};
 use crate::inventory::reader::Reader;
@@ -138,7 +140,10 @@ async fn require_url(
         require_routed(reader, url, found),
         url::require_answer(reader, url, has_iap && !is_public, &memory.url_was_open)
     );
-    let ((), answer) = both(routed, answer)?;
+    let (maps_with_host, answer) = both(routed, answer)?;
+    if let Some(address) = answer.address.filter(|_| maps_with_host > 1) {
+        require_own_address(reader, url, address, found).await?;
+    }
     match &target.sign_in_as {
         Some(account) => {
             let member = format!("serviceAccount:{account}");
@@ -151,8 +156,32 @@ async fn require_url(
     }
 }
 
-/// Another app's challenge proves nothing. A host that no rule names may be routed elsewhere.
-async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Result<(), Reason> {
+/// While an app moves between clusters, both load balancers have its host and DNS picks one.
+async fn require_own_address(
+    reader: &Reader,
+    url: &AppUrl,
+    address: IpAddr,
+    found: &[Found],
+) -> Result<(), Reason> {
+    let frontends = frontends::list(reader, false).await?;
+    let has_address = |rule: &&ForwardingRule| rule.address().parse() == Ok(address);
+    let ours = found.iter().flat_map(|found| frontends.all_rules(&found.backend));
+    let ours = Vec::from_iter(ours);
+    // An address that is not the project's may be a CDN's or a proxy's, and so proves nothing.
+    match frontends.rules().find(has_address) {
+        Some(other) if !ours.iter().any(has_address) => {
+            let (host, rule) = (url.host(), other.self_link.name());
+            let cause = format!("{host} is answered by another load balancer, {rule} at {address}");
+            let addresses = list(BTreeSet::from_iter(ours.iter().map(|rule| rule.address())));
+            Err(Reason::not_yet(cause).hint(format!("DNS must give this one's: {addresses}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Requires the URL to lead to this app, since another app's challenge proves nothing. A host that
+/// no rule names may be routed elsewhere. Gives the number of rules that name the host.
+async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Result<usize, Reason> {
     let maps = reader.url_maps(&reader.place.project).await?;
     found.iter().try_for_each(|found| maps.gaps.require_none_in(Some(found.backend.scope())))?;
     let (host, path) = (url.host(), url.path());
@@ -161,7 +190,7 @@ async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Resul
     let leads_to: BTreeSet<Link> =
         rules.iter().flat_map(|(map, rule)| answering(map, rule, path)).collect();
     if rules.is_empty() || found.iter().any(|found| leads_to.contains(&found.backend.self_link)) {
-        return Ok(());
+        return Ok(rules.len());
     }
     let (others, ours) =
         (list(leads_to.iter().map(|it| it.name())), list(found.iter().map(|it| &it.backend)));

@@ -31,8 +31,9 @@ pub async fn require_admitted(
         }
         401 if answer.is_iaps => {
             let action = format!("sign in at {url} as {account}");
-            let reason = "IAP rejects the JWT (HTTP 401)";
-            let advice = "Give `url` exactly as the load balancer sees it";
+            let words = answer.refusal.as_deref().unwrap_or("it gives no reason");
+            let reason = format!("IAP rejects the JWT (HTTP 401): {words}");
+            let advice = "The JWT's audience is `url`, exactly as you gave it";
             return Err(ApiError::new(Class::Propagating, action, reason).advise(advice).into());
         }
         403 if answer.is_iaps && is_member => {

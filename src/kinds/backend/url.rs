@@ -9,7 +9,7 @@ use std::time::Duration;
 use reqwest::Url;
 
 use super::certificates::judge::may_take_long;
-use crate::google::api::app::{Answer, FETCH};
+use crate::google::api::app::{Answer, FETCH, Redirect};
 use crate::google::error::{self, ApiError};
 use crate::inventory::reader::Reader;
 use crate::reason::Reason;
@@ -116,15 +116,17 @@ impl AppUrl {
 }
 
 fn judge(url: &AppUrl, answer: &Answer, by_iap: bool) -> Result<(), Reason> {
+    if answer.redirect == Some(Redirect::ToHttps) {
+        let cause = format!("{url} answers {answer}, which says nothing about the app");
+        let secure = answer.location.as_deref().unwrap_or_default();
+        return Err(Reason::refused(cause).hint(format!("Set `url` to {secure}")));
+    }
     let flaw = match answer.status {
         _ if by_iap && answer.is_challenge() => return Ok(()),
         _ if !by_iap && answer.is_the_apps() => return Ok(()),
         200..300 if !answer.is_iaps => ", without IAP: the app is open",
         502 if answer.is_iaps => ", as it does when it has no OAuth client",
-        300..400 if answer.is_a_loop => ", a redirect to the URL itself",
-        300..400 if url.url.scheme() == "http" && answer.leads_to_https() && by_iap => {
-            ", which is not IAP's challenge: give the https URL"
-        }
+        _ if answer.redirect == Some(Redirect::ToItself) => ", a redirect to the URL itself",
         _ if by_iap => ", which is not IAP's challenge",
         _ => "",
     };
