@@ -22,6 +22,8 @@ pub struct Reason {
     pub details: Vec<String>,
     /// What the user can do about it.
     pub hints: Vec<String>,
+    /// Shell commands that the user can paste.
+    pub commands: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +62,8 @@ impl Display for Reason {
 
 impl Reason {
     pub fn new(sort: Sort, cause: impl Into<String>) -> Self {
-        Self { sort, cause: cause.into(), details: Vec::new(), hints: Vec::new() }
+        let (details, hints, commands) = Default::default();
+        Self { sort, cause: cause.into(), details, hints, commands }
     }
 
     pub fn not_yet(cause: impl Into<String>) -> Self {
@@ -123,11 +126,12 @@ impl Reason {
         Some(if more > 0 { all.detail(format!("and {more} more")) } else { all })
     }
 
-    /// For the log: the cause, and then each detail and each hint on a line of its own.
+    /// For the log: the cause, and then each detail, hint and command on a line of its own.
     pub fn lines(&self) -> String {
         let details = self.details.iter().map(|detail| format!("\n  {}", one_line(detail)));
         let hints = self.hints.iter().map(|hint| format!("\n  hint: {}", one_line(hint)));
-        one_line(&self.cause) + &String::from_iter(details.chain(hints))
+        let commands = self.commands.iter().map(|command| format!("\n  {}", one_line(command)));
+        one_line(&self.cause) + &String::from_iter(details.chain(hints).chain(commands))
     }
 
     pub fn is_not_yet(&self) -> bool {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::index::{Backends, Group, Negs};
 use super::labels;
 use crate::google::api::Link;
-use crate::google::api::compute::BackendService;
+use crate::google::api::compute::{BackendService, Listed};
 use crate::values::names::{ObjectName, Port};
 
 /// A group and one backend service that uses it, or either of them alone.
@@ -35,6 +35,17 @@ pub struct Part {
 }
 
 impl Candidate {
+    pub fn of_part(listed: &Listed) -> Self {
+        let part = Part {
+            link: listed.self_link.clone(),
+            created: listed.creation_timestamp.parse().ok(),
+            tags: listed.target_tags.clone(),
+            cluster: None,
+        };
+        let service = labels::backend_description(&listed.description).map(|it| it.service);
+        Self { part: Some(Rc::new(part)), service, ..Self::default() }
+    }
+
     /// Its NEG, if it has one.
     pub fn neg(&self) -> Option<&Rc<Group>> {
         self.group.as_ref().filter(|group| group.link.is_neg())

@@ -17,7 +17,7 @@ use crate::google::api::Api;
 use crate::google::api::app::Answer;
 use crate::google::api::certificate_manager::{ManagerCertificate, MapEntry};
 use crate::google::api::cluster::{Cluster, ClusterPath};
-use crate::google::api::compute::{BackendService, Health, NetworkEndpointGroup};
+use crate::google::api::compute::{BackendService, Health, Listed, NetworkEndpointGroup};
 use crate::google::api::container::{Clusters, Operations};
 use crate::google::api::frontends::{Certificate, ForwardingRule, Proxy};
 use crate::google::api::iap::Policy;
@@ -62,8 +62,9 @@ pub struct Reads {
     pub members: Shared<Vec<String>>,
     pub url_maps: Shared<UrlMaps>,
     pub frontends: Shared<Frontends>,
-    /// Target pools, instance groups or firewall rules.
+    /// Target pools or instance groups.
     pub parts: Shared<(Vec<Candidate>, Gaps)>,
+    pub firewalls: Shared<Vec<Listed>>,
 
     pub backend: Shared<BackendService>,
     pub neg: Shared<NetworkEndpointGroup>,

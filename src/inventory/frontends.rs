@@ -58,6 +58,14 @@ impl Frontends {
         self.maps.entry(backend.clone()).or_default().push(routing.clone());
     }
 
+    pub fn maps(&self) -> impl Iterator<Item = &Rc<Routing>> {
+        self.maps.values().flatten()
+    }
+
+    pub fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        self.proxies.values().flatten()
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = &ForwardingRule> {
         self.rules.values().flatten()
     }

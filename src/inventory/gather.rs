@@ -72,9 +72,9 @@ pub async fn inventory_of<'a>(
     let mut inventory = start(reader, search, home, listings)?;
     let cluster = inventory.evidence.cluster().cloned();
     if search.wants_parts(&reader.place) {
-        let (listings, region) = (&inventory.listings, inventory.evidence.region.as_deref());
-        inventory.parts =
-            Box::pin(parts::list(reader, search, listings, cluster.as_deref(), region)).await?;
+        let Evidence { home, region, .. } = &inventory.evidence;
+        let parts = parts::list(reader, search, &inventory.listings, home, region.as_deref());
+        inventory.parts = Box::pin(parts).await?;
     }
     if let Some(cluster) = cluster.as_ref().filter(|_| search.needs_kubernetes()) {
         let objects = kubernetes::objects(reader, cluster, search).await?;
@@ -162,7 +162,9 @@ fn start<'a>(
     }
     let given_uid = search.cluster_uid.as_deref().map(str::to_owned);
     let named = reader.place.cluster.clone();
-    let evidence = Evidence { home, region, named, given_uid, ..Evidence::default() };
+    let network = home.cluster().filter(|_| search.wanted == Wanted::Leftovers);
+    let network = network.map(|cluster| cluster.network().clone()).unwrap_or_default();
+    let evidence = Evidence { home, region, network, named, given_uid, ..Evidence::default() };
     let mut inventory = Inventory::new(search, listings, evidence);
     gaps.or_else(|gap| note_incomplete(&mut inventory, gap))?;
     Ok(inventory)

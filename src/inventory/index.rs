@@ -37,6 +37,8 @@ pub struct Group {
     pub link: Link,
     pub creator: Creator,
     pub created: Option<Timestamp>,
+    /// Empty if that is not known.
+    pub network: Link,
     pub serves: Option<Serves>,
     /// The Service in a NEG's newer description, which has no port and no `cluster-uid`.
     pub refers_to: Option<String>,
@@ -55,6 +57,7 @@ impl Group {
             link: link.clone(),
             creator: Creator::Named(link.name().to_owned()),
             created: None,
+            network: Link::default(),
             serves: None,
             refers_to: None,
             is_of_nodes: false,
@@ -107,6 +110,7 @@ impl Negs {
         };
         let mut neg = Group {
             created: listed.creation_timestamp.parse().ok(),
+            network: listed.network,
             serves: labels::neg_description(&listed.description),
             refers_to: labels::newer_neg_description(&listed.description),
             is_of_nodes,

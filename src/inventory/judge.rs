@@ -93,6 +93,7 @@ impl<'a> Inventory<'a> {
         let mut numbers = self.service().map(Service::port_numbers).unwrap_or_default();
         let mut candidates = self.candidates(&numbers);
         candidates.extend(self.parts.candidates.iter().cloned());
+        candidates.extend(self.parts.rules.candidates.iter().cloned());
         let owners: Vec<Owner> =
             candidates.iter().map(|candidate| self.evidence.owner(candidate)).collect();
         // An Ingress that names the port links it to a NEG, and so to a number.

@@ -75,6 +75,43 @@ pub fn tagged_cluster(tag: &str) -> Option<&str> {
     (id.len() == 8).then_some(name)
 }
 
+/// The `ID` in `gkegw1-ID-`, which starts the name of everything that one cluster's Gateways have.
+pub fn gateway_id(name: &str) -> Option<&str> {
+    Some(name.strip_prefix("gkegw1-")?.split_once('-')?.0)
+}
+
+/// The sorts of firewall rule that GKE makes.
+#[derive(PartialEq)]
+pub enum Rule<'a> {
+    /// A controller deletes it with its load balancer.
+    OfController,
+    /// `LBNAME-hc`, which has no description. It holds the load balancer's name.
+    HealthCheckOf(&'a str),
+    /// It is made and deleted with the cluster.
+    OfCluster,
+    /// A Gateway's, a mesh's or multi-cluster Services'. It has been seen to outlive its cluster.
+    Lingering,
+}
+
+/// `None`: GKE did not name it.
+pub fn firewall_rule<'a>(name: &'a str, target_tags: &[String]) -> Option<Rule<'a>> {
+    let is_id = |word: &str| word.len() >= 16 && word.chars().all(|c| c.is_ascii_hexdigit());
+    // The cluster's own rules have the same `ID8` as its node tag.
+    let has_id_of = |tag: &String| {
+        let id = tag.strip_suffix("-node").and_then(|rest| rest.rsplit('-').next());
+        id.is_some_and(|id| id.len() == 8 && name.contains(&format!("-{id}-")))
+    };
+    match Vec::from_iter(name.split('-'))[..] {
+        ["k8s2", ..] | ["k8s", "fw", ..] => Some(Rule::OfController),
+        ["k8s", id, ..] if is_id(id) => Some(Rule::OfController),
+        [balancer, "hc"] if is_id(balancer) => Some(Rule::HealthCheckOf(balancer)),
+        ["gkegw1" | "gkemcg1", ..] | ["gke", "csm", "thc", ..] => Some(Rule::Lingering),
+        ["gke", .., "mcsd"] => Some(Rule::Lingering),
+        ["gke", ..] if target_tags.iter().any(has_id_of) => Some(Rule::OfCluster),
+        _ => None,
+    }
+}
+
 /// Whether this is a Service that GKE runs to answer the requests which match no app.
 pub fn is_gkes_own(service: &str) -> bool {
     let name = service.strip_prefix("kube-system/");

@@ -8,6 +8,7 @@ pub mod candidates;
 pub mod cloud;
 pub mod clusters;
 pub mod control_plane;
+pub mod firewalls;
 pub mod frontends;
 pub mod gather;
 pub mod index;

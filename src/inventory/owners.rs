@@ -26,6 +26,15 @@ pub enum Home {
     Deleted(Option<Rc<Cluster>>),
 }
 
+impl Home {
+    pub fn cluster(&self) -> Option<&Rc<Cluster>> {
+        match self {
+            Self::Present(cluster) | Self::Deleted(Some(cluster)) => Some(cluster),
+            Self::Any | Self::Deleted(None) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
     Ours,
@@ -53,6 +62,8 @@ pub struct Evidence {
     pub home: Home,
     /// The cluster's, if that is known.
     pub region: Option<String>,
+    /// The cluster's, for `gone` only: a grant must also wait for a NEG in a Pod's second network.
+    pub network: Link,
     /// Its name, and any location, as the config gives them.
     pub named: Option<ClusterQuery>,
     /// From the config.
@@ -68,10 +79,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn cluster(&self) -> Option<&Rc<Cluster>> {
-        match &self.home {
-            Home::Present(cluster) | Home::Deleted(Some(cluster)) => Some(cluster),
-            Home::Any | Home::Deleted(None) => None,
-        }
+        self.home.cluster()
     }
 
     pub fn add_members(&mut self, group: &Group, machines: Rc<Vec<String>>) {
@@ -181,12 +189,22 @@ impl Evidence {
             }
             (None, Some(Placement::OnNodes)) => Owner::Ours,
             (None, Some(Placement::Mixed)) => Owner::Partly,
+            (None, Some(Placement::Unknown | Placement::Empty))
+                if self.is_another_network(&group.network) =>
+            {
+                Owner::Theirs("it is in another network".to_owned())
+            }
             (None, Some(Placement::Unknown)) => {
                 Owner::Unproven("its members are on no node pool that a cluster lists")
             }
             (None, Some(Placement::Empty)) => Owner::Unproven("it has no members yet"),
             (None, None) => Owner::Unproven("it has no cluster-uid to compare"),
         }
+    }
+
+    fn is_another_network(&self, network: &Link) -> bool {
+        let names = [network.name(), self.network.name()];
+        !names.contains(&"") && names[0] != names[1]
     }
 
     /// A project's number, or an id with a domain, may be spelt otherwise in a link.

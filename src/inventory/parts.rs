@@ -8,19 +8,18 @@ use std::rc::Rc;
 use jiff::Timestamp;
 
 use super::candidates::{Candidate, Listings, Part};
+use super::firewalls::{self, Rules};
 use super::index::{Creator, Group};
-use super::labels;
+use super::labels::{self, gateway_id};
+use super::owners::Home;
 use super::reader::Reader;
 use super::routing::{Routing, UrlMaps};
 use super::search::Search;
 use crate::google::api::Link;
-use crate::google::api::cluster::Cluster;
-use crate::google::api::compute::{
-    BackendService, FIREWALLS, INSTANCE_GROUPS, Listed, TARGET_POOLS,
-};
+use crate::google::api::compute::{BackendService, INSTANCE_GROUPS, Listed, TARGET_POOLS};
 use crate::google::api::frontends::{URL_MAPS, UrlMap};
 use crate::google::api::listing::{Collection, Gaps};
-use crate::google::error::{Class, Result};
+use crate::google::error::Result;
 use crate::values::names::region_of;
 
 const GATEWAY: &str = "gkegw1-";
@@ -28,8 +27,7 @@ const GATEWAY: &str = "gkegw1-";
 #[derive(Default)]
 pub struct Parts {
     pub candidates: Vec<Candidate>,
-    /// What a summary must add, of rules that are not waited for or could not be read.
-    pub remarks: Vec<String>,
+    pub rules: Rules,
 }
 
 /// The collections that a search lists, beside the firewall rules.
@@ -41,12 +39,11 @@ pub fn collections(search: &Search) -> &'static [Collection] {
     }
 }
 
-/// `cluster` is as it was last seen, if it was.
 pub async fn list(
     reader: &Reader,
     search: &Search,
     listings: &Listings,
-    cluster: Option<&Cluster>,
+    home: &Home,
     region: Option<&str>,
 ) -> Result<Parts> {
     let project = reader.place.cluster_project();
@@ -55,30 +52,22 @@ pub async fn list(
         if is_whole { aggregated(reader, &INSTANCE_GROUPS).await } else { Ok(Rc::default()) }
     };
     let maps = async { if is_whole { reader.url_maps(project).await } else { Ok(Rc::default()) } };
-    let (pools, groups, maps, mut parts) = tokio::try_join!(
+    let (pools, groups, maps, rules) = tokio::try_join!(
         aggregated(reader, &TARGET_POOLS),
         groups,
         maps,
-        rules(reader, search, cluster)
+        firewalls::list(reader, search, listings, home)
     )?;
     [&pools.1, &groups.1, &maps.gaps].iter().try_for_each(|gaps| gaps.require_none_in(region))?;
-    parts.candidates.extend(wanted(search, pools.0.iter().chain(&groups.0)));
+    let mut candidates = [&pools.0[..], &groups.0].concat();
+    candidates.retain(|part| search.covers_part(part.service.as_deref()));
     // Those that answer 404 and 500 have no groups, so only a URL map can tell whose they are.
     let groupless = listings.backends.by_name.values().flatten().filter(|backend| {
         let is_groupless = backend.name.starts_with(GATEWAY) && backend.groups().next().is_none();
         is_whole && is_groupless && search.fits(backend) && reader.place.project == project
     });
-    parts.candidates.extend(of_gateways(&maps, groupless, listings));
-    Ok(parts)
-}
-
-fn wanted<'a>(search: &Search, all: impl IntoIterator<Item = &'a Candidate>) -> Vec<Candidate> {
-    let is_wanted = |part: &&Candidate| match &part.service {
-        Some(service) => search.covers(Some(service)),
-        // All of the cluster's load balancers share it, so it goes only with the last of them.
-        None => !search.picks_services(),
-    };
-    all.into_iter().filter(is_wanted).cloned().collect()
+    candidates.extend(of_gateways(&maps, groupless, listings));
+    Ok(Parts { candidates, rules })
 }
 
 async fn aggregated(reader: &Reader, of: &Collection) -> Result<Rc<(Vec<Candidate>, Gaps)>> {
@@ -92,55 +81,10 @@ async fn aggregated(reader: &Reader, of: &Collection) -> Result<Rc<(Vec<Candidat
     reader.shared(|reads| &reads.parts, &format!("{project} {}", of.name), read).await
 }
 
-/// Under Shared VPC they are in the host project, where the caller may have no rights.
-async fn rules(reader: &Reader, search: &Search, cluster: Option<&Cluster>) -> Result<Parts> {
-    let own = reader.place.cluster_project();
-    let host = cluster.map(|it| it.network().project()).filter(|it| !it.is_empty()).unwrap_or(own);
-    let read = async {
-        let rules: Vec<Listed> = reader.api().list_global(&FIREWALLS, host).await?;
-        Ok((Vec::from_iter(rules.iter().map(as_part)), Gaps::default()))
-    };
-    let rules = match reader.shared(|reads| &reads.parts, &format!("{host} rules"), read).await {
-        Err(error) if error.class == Class::Denied && host != own => {
-            let remark = format!(
-                "the firewall rules in host project {host} were not checked, for want of {}",
-                FIREWALLS.list_permissions().join(" and ")
-            );
-            return Ok(Parts { candidates: Vec::new(), remarks: vec![remark] });
-        }
-        rules => rules?,
-    };
-    let mut parts = Parts::default();
-    for candidate in wanted(search, &rules.0) {
-        let Some(Part { link, tags, .. }) = candidate.part.as_deref() else { continue };
-        let is_on_nodes = cluster.is_some_and(|it| tags.iter().any(|tag| it.has_node_tag(tag)));
-        match link.name().split('-').next() {
-            Some("k8s" | "k8s2") => parts.candidates.push(candidate),
-            // No source says whether it goes before the cluster does.
-            Some("gkegw1") if is_on_nodes => {
-                parts.remarks.push(format!("the Gateways' rule {} is not waited for", link.name()));
-            }
-            _ => {}
-        }
-    }
-    Ok(parts)
-}
-
-fn as_part(listed: &Listed) -> Candidate {
-    let part = Part {
-        link: listed.self_link.clone(),
-        created: listed.creation_timestamp.parse().ok(),
-        tags: listed.target_tags.clone(),
-        cluster: None,
-    };
-    let service = labels::backend_description(&listed.description).map(|it| it.service);
-    Candidate { part: Some(Rc::new(part)), service, ..Candidate::default() }
-}
-
 /// A node pool's own instance groups go with the cluster, so only the controller's count.
 fn of_group(listed: &Listed) -> Option<Candidate> {
-    let (link, candidate) = (&listed.self_link, as_part(listed));
-    let mut group = Group::by_name(link);
+    let (link, candidate) = (&listed.self_link, Candidate::of_part(listed));
+    let mut group = Group { network: listed.network.clone(), ..Group::by_name(link) };
     if link.get(TARGET_POOLS.name).is_some() {
         let names = listed.instances.iter().map(|instance| instance.name().to_owned());
         group.members = Some(Rc::new(names.collect()));
@@ -173,14 +117,14 @@ fn of_gateways<'a>(
         let (link, clues) = (&map.self_link, clues_of(map, routing, listings));
         let created = map.creation_timestamp.parse().ok();
         candidates.extend(clues.iter().map(|clue| clue.about(link, created)));
-        for key in routing.backends().map(Link::path).chain(gateway_id(link)) {
+        for key in routing.backends().map(Link::path).chain(gateway_id(link.name())) {
             known.entry(key).or_default().extend(clues.iter().cloned());
         }
     }
     known.values_mut().for_each(drop_repeats);
     for backend in groupless {
         let (link, created) = (&backend.self_link, backend.created());
-        let keys = gateway_id(link).into_iter().chain([link.path()]);
+        let keys = gateway_id(link.name()).into_iter().chain([link.path()]);
         let found = Vec::from_iter(keys.filter_map(|key| known.get(key)));
         if found.is_empty() {
             candidates.push(Clue::default().about(link, created));
@@ -214,10 +158,6 @@ fn drop_repeats(clues: &mut Vec<Clue>) {
     let origin = |group: &Group| (group.creator.clone(), region_of(group.link.zone()).to_owned());
     let mut seen = HashSet::new();
     clues.retain(|clue| seen.insert((clue.cluster.clone(), clue.group.as_deref().map(origin))));
-}
-
-fn gateway_id(link: &Link) -> Option<&str> {
-    Some(link.name().strip_prefix(GATEWAY)?.split_once('-')?.0)
 }
 
 impl Clue {

@@ -84,6 +84,11 @@ impl Search {
         self.service.is_some() || self.namespace().is_some() || !self.except.is_empty()
     }
 
+    /// A part with no Service is shared by the cluster's load balancers, and goes with the last.
+    pub fn covers_part(&self, service: Option<&str>) -> bool {
+        if service.is_some() { self.covers(service) } else { !self.picks_services() }
+    }
+
     pub fn covers(&self, service: Option<&str>) -> bool {
         let is_excepted = |service| self.except.iter().any(|item| item.has_service(service));
         // An excepted app keeps GKE's default backend alive, so `gone` cannot wait for that.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::explain::objects;
 use crate::google::api::compute::{BACKEND_SERVICES, FIREWALLS, LIST_INSTANCES, NEGS};
 use crate::google::api::container::{GET_CLUSTER, LIST_CLUSTERS, LIST_OPERATIONS};
+use crate::google::api::frontends::{FORWARDING_RULES, HTTP_PROXIES, HTTPS_PROXIES, URL_MAPS};
 use crate::google::api::kubernetes::{CONNECT, GATEWAY, GET_NAMESPACE, INGRESS, SERVICE};
 use crate::google::api::operation::GET_CLUSTER_OPERATION;
 use crate::google::api::write::UPDATE_CLUSTER;
@@ -112,6 +113,10 @@ impl Permissions {
             for collection in parts::collections(search).iter().chain([&FIREWALLS]) {
                 self.read(project, collection.list_permissions());
                 self.read(project, collection.get_permissions(None));
+            }
+            // With these, the commands that delete leftovers include their front ends.
+            for collection in [URL_MAPS, HTTP_PROXIES, HTTPS_PROXIES, FORWARDING_RULES] {
+                self.optional(project, collection.list_permissions());
             }
             self.note(
                 project,

@@ -60,6 +60,14 @@ pub fn quote(text: &str) -> String {
     format!("`{}`", visible(text, 80))
 }
 
+/// Outside text as one word of a shell command.
+pub fn shell_word(text: &str) -> String {
+    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return text.to_owned();
+    }
+    format!("'{}'", one_line(text).replace('\'', r"'\''"))
+}
+
 /// A list in a variable: a JSON array of strings, or words apart by commas and white space.
 pub fn split_values(text: &str) -> Vec<String> {
     match serde_json::from_str::<Vec<String>>(text) {

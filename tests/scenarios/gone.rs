@@ -334,7 +334,7 @@ fn a_cluster_that_was_never_seen_fails() {
             let run = scene.latch(config).env(variable, wrong).args(command).exits(1);
             assert_has(run.message("web"), &[wrong]);
             assert_has(&run.message("web").replace(wrong, ""), &[right]);
-            run.never_says("nothing is left");
+            run.never_says("are gone");
         }
         scene.assert_writes(0);
     });

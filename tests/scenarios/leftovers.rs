@@ -19,6 +19,7 @@ enum Sort {
     TargetPool,
     InstanceGroups,
     Internal,
+    LocalInternal,
     Gateway,
     RegionalGateway,
 }
@@ -26,13 +27,15 @@ enum Sort {
 use Sort::*;
 
 impl Sort {
-    const ALL: [Self; 5] = [TargetPool, InstanceGroups, Internal, Gateway, RegionalGateway];
+    const ALL: [Self; 6] =
+        [TargetPool, InstanceGroups, Internal, LocalInternal, Gateway, RegionalGateway];
 
     fn add(self, world: &mut World, cluster: &Cluster) -> Vec<Part> {
         match self {
             TargetPool => world.add_target_pool_balancer(cluster, "shop/web"),
             InstanceGroups => world.add_instance_group_balancer(cluster, "shop/web", 30080),
             Internal => world.add_internal_balancer(cluster, "shop/web"),
+            LocalInternal => world.add_local_internal_balancer(cluster, "shop/web"),
             Gateway => world.add_bare_gateway(cluster, None),
             RegionalGateway => world.add_bare_gateway(cluster, Some(&cluster.region())),
         }
@@ -81,7 +84,7 @@ fn assert_waits_for(scene: &Scene, config: &str, parts: &[Part]) {
 #[test]
 fn a_whole_cluster_waits_for_every_part_in_the_controllers_order() {
     side_by_side(
-        pairs(&[TargetPool, InstanceGroups, Internal], &[None, Some(2)]),
+        pairs(&[TargetPool, InstanceGroups, Internal, LocalInternal], &[None, Some(2)]),
         |(sort, size)| {
             let scene = Scene::new();
             scene.world().quirks.page_size = size;
@@ -93,8 +96,9 @@ fn a_whole_cluster_waits_for_every_part_in_the_controllers_order() {
 
 #[test]
 fn a_service_waits_for_its_own_parts_and_not_for_shared_ones_or_another_services() {
-    side_by_side([TargetPool, InstanceGroups, Internal], |sort| {
+    side_by_side([TargetPool, InstanceGroups, Internal, LocalInternal], |sort| {
         let scene = Scene::new();
+        scene.world().add_local_internal_balancer(&scene.prod, "shop/web-3");
         scene.world().add_target_pool_balancer(&scene.prod, "shop/web-2");
         scene.world().add_internal_balancer(&scene.prod, "other/web");
         scene.world().add_bare_gateway(&scene.prod, None);
@@ -123,9 +127,8 @@ fn a_gateway_with_no_routes_is_waited_for_whether_or_not_it_names_its_cluster() 
         let mut running = scene.latch(ALL_GONE).spawn();
         running.wait_for(map.name());
         assert_goes_on(&scene, &mut running, NEG_LISTING, 3);
-        // Its `gkegw1-` firewall rule stays.
         delete(&scene, &parts);
-        running.exits(0);
+        assert_has(running.exits(0).message("web"), &["are gone", "may outlive", "-l7-vpc-"]);
         scene.assert_writes(0);
     });
 }
@@ -143,7 +146,8 @@ fn what_goes_with_the_cluster_and_what_people_made_never_hold_it_up() {
         let mut world = scene.world();
         change(&mut world, &scene.prod);
         world.add_firewall(&scene.prod, "allow-webhooks", "");
-        world.add_firewall(&scene.prod, "gkegw1-ab12-l7-vpc-global", "");
+        world.add_firewall(&scene.prod, "k8s-allow-webhooks", "");
+        world.add_untagged_firewall(&scene.prod, "gkegw1-ab12-l7-vpc-global");
         let by_hand = world.add_backend("shop", None, "made-by-hand", &[]);
         let front = world.add_front_end(&by_hand, Style::Ingress, HOST, ADDRESS);
         let mut map = world.front_ends.remove(&front.url_map).unwrap();
@@ -166,7 +170,8 @@ fn another_clusters_parts_never_hold_it_up() {
         for sort in Sort::ALL {
             sort.add(&mut scene.world(), &other);
         }
-        scene.latch(config).env("LATCH_LOCATION", REGION).args("--timeout 0").exits(0);
+        let latch = scene.latch(config).env("LATCH_LOCATION", REGION).args("--timeout 0");
+        latch.exits(0).never_says("may outlive");
     });
 }
 
@@ -387,4 +392,36 @@ fn what_another_project_has_is_not_this_clusters() {
     let latch = scene.latch(&format!("backends: {{all: {{{keys}}}}}"));
     scene.world().granted = Some(printed(&latch, "apply"));
     latch.args("--timeout 0").exits(0);
+}
+
+#[test]
+fn a_health_checks_rule_counts_when_nothing_tells_its_service_any_more() {
+    side_by_side([WEB_GONE, ALL_GONE], |config| {
+        let scene = Scene::new();
+        let mut parts = LocalInternal.add(&mut scene.world(), &scene.prod);
+        let rule = parts.extract_if(.., |part| part.name().ends_with("-hc")).next().unwrap();
+        delete(&scene, &parts);
+        assert_waits_for(&scene, config, &[rule]);
+    });
+}
+
+#[test]
+fn an_empty_group_in_another_network_is_another_clusters() {
+    let scene = Scene::new();
+    let group = leave_only(&scene, InstanceGroups, "instanceGroups");
+    let other = "https://www.googleapis.com/compute/v1/projects/shop/global/networks/lab";
+    scene.world().part(&group.path)["network"] = other.into();
+    // Its members still prove it ours.
+    scene.latch(ALL_GONE).is_pending().says(group.name());
+    scene.world().machines.entry(group.path.clone()).and_modify(Vec::clear);
+    scene.latch(ALL_GONE).args("--timeout 0").exits(0);
+}
+
+#[test]
+fn a_wait_for_many_services_names_them_and_not_their_resources() {
+    let scene = Scene::new();
+    for app in 0..25 {
+        scene.world().add_ingress(&scene.prod, &format!("data/app{app:02}"), 80);
+    }
+    scene.latch(ALL_GONE).is_pending().says("25 Services remain: data/app00, ").never_says("k8s1-");
 }

@@ -244,7 +244,7 @@ fn work_that_makes_progress_is_not_slowed() {
 fn negs_that_vanish_between_two_listings_are_not_read_one_by_one() {
     let (scene, ..) = with_services(50);
     let mut running = scene.latch(ALL_GONE).spawn();
-    running.wait_for("still there");
+    running.wait_for("Services remain");
     let mut world = scene.world();
     world.negs.clear();
     world.log.clear();

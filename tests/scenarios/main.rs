@@ -19,6 +19,7 @@ mod config;
 mod control_planes;
 mod credentials;
 mod dangers;
+mod delete_commands;
 mod drift;
 mod empty_input;
 mod errors;

@@ -15,6 +15,7 @@ pub mod roles;
 mod running;
 pub mod sites;
 pub mod stuck;
+pub mod teardown;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

@@ -26,7 +26,7 @@ pub const BACKEND_SERVICES: Collection = Collection {
 pub const NEGS: Collection = Collection {
     name: "networkEndpointGroups",
     noun: "NEG",
-    fields: "selfLink,description,networkEndpointType,size,creationTimestamp",
+    fields: "selfLink,description,networkEndpointType,size,creationTimestamp,network",
     permissions: &["compute.networkEndpointGroups"],
     has_warning: true,
 };
@@ -34,7 +34,7 @@ pub const NEGS: Collection = Collection {
 pub const INSTANCE_GROUPS: Collection = Collection {
     name: "instanceGroups",
     noun: "instance group",
-    fields: "selfLink,creationTimestamp",
+    fields: "selfLink,creationTimestamp,network",
     permissions: &["compute.instanceGroups"],
     has_warning: true,
 };
@@ -58,7 +58,7 @@ pub const HEALTH_CHECKS: Collection = Collection {
 pub const FIREWALLS: Collection = Collection {
     name: "firewalls",
     noun: "firewall rule",
-    fields: "selfLink,creationTimestamp,description,targetTags",
+    fields: "selfLink,creationTimestamp,description,targetTags,network",
     permissions: &["compute.firewalls"],
     has_warning: true,
 };
@@ -166,6 +166,7 @@ pub struct NetworkEndpointGroup {
     pub description: String,
     pub network_endpoint_type: String,
     pub size: u32,
+    pub network: Link,
     pub creation_timestamp: String,
 }
 
@@ -178,6 +179,7 @@ pub struct Listed {
     pub description: String,
     pub instances: Vec<Link>,
     pub target_tags: Vec<String>,
+    pub network: Link,
 }
 
 #[derive(Default, Deserialize)]

@@ -2,7 +2,7 @@
 
 pub mod access;
 mod certificates;
-mod frontends;
+pub mod frontends;
 pub mod iap;
 pub mod inherited;
 mod keys;

@@ -1,30 +1,35 @@
 //! `wait_for: gone`: the wait until a Service's or a cluster's load balancers no longer exist.
 
+mod commands;
 mod leftovers;
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::rc::Rc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use self::leftovers::{Leftover, Leftovers};
+use super::backend::frontends;
 use super::change::Change;
 use super::kind::{Kind, Output, Selection, Wishes};
 use crate::explain::{near_misses, objects};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
-use crate::google::api::compute::BACKEND_SERVICES;
+use crate::google::api::compute::{BACKEND_SERVICES, FIREWALLS};
 use crate::google::error;
+use crate::inventory::firewalls::Rules;
 use crate::inventory::gather::{self, SearchMemory};
 use crate::inventory::judge::Inventory;
+use crate::inventory::labels::gateway_id;
 use crate::inventory::operations::Suspects;
 use crate::inventory::owners::Home;
 use crate::inventory::reader::Reader;
 use crate::inventory::search::Search;
 use crate::reason::Reason;
 use crate::round::background::Background;
-use crate::values::text::join;
+use crate::values::text::{join, list};
 
 const READS_AT_ONCE: usize = 32;
 /// Up to this many resources that are no longer listed are also read directly. Beyond that, the
@@ -49,6 +54,8 @@ pub struct Earlier {
     absence: RefCell<Option<Reason>>,
     left: RefCell<Leftovers>,
     saw_anything: Cell<bool>,
+    /// The `ID`s in the names of the cluster's Gateways. Their firewall rules have no other mark.
+    gateway_ids: RefCell<HashSet<String>>,
 }
 
 impl Kind for Gone {
@@ -69,15 +76,18 @@ impl Kind for Gone {
         if !left.0.is_empty() {
             earlier.saw_anything.set(true);
         }
+        let proven = left.0.iter().filter(|(_, it)| it.is_proven);
+        let ids = proven.filter_map(|(link, _)| gateway_id(link.name()));
+        earlier.gateway_ids.borrow_mut().extend(ids.map(str::to_owned));
+
         if matches!(inventory.evidence.home, Home::Deleted(_)) {
-            // What it names in a failure must be there.
-            forget_deleted(reader, earlier, false).await?;
-            left = earlier.left.borrow().clone();
+            require_nothing_outlived(reader, &inventory, earlier).await?;
+            left = Leftovers::default();
         } else if left.0.is_empty() {
             left = confirm(reader, earlier).await?;
         }
         if !left.0.is_empty() {
-            let reason = still_there(&left, &inventory, earlier);
+            let reason = still_there(&left, &inventory);
             return Err(reason.explained(
                 objects::still_exists(reader, &inventory, &earlier.service_exists).await,
             ));
@@ -85,7 +95,7 @@ impl Kind for Gone {
         if matches!(inventory.evidence.home, Home::Deleted(None)) {
             return Err(never_seen(reader, earlier.absence.take()));
         }
-        let mut remarks = inventory.parts.remarks.clone();
+        let mut remarks = remarks_on_rules(&inventory.parts.rules);
         if reader.place.cluster.is_none() && self.0.name.is_none() {
             remarks.push(
                 "target pools and firewall rules were not checked, as no cluster is named"
@@ -107,8 +117,12 @@ impl Kind for Gone {
     }
 
     fn summary(&self, state: &State, _: &[Change]) -> String {
-        let nothing = format!("nothing is left of {}", self.subject());
-        join([&nothing].into_iter().chain(&state.remarks), "; ")
+        let gone = match &self.0.name {
+            _ if self.0.picks_services() => format!("the load balancers of {} are gone", self.0),
+            Some(_) => format!("{} is gone", self.subject()),
+            None => format!("{} are gone", self.subject()),
+        };
+        join([&gone].into_iter().chain(&state.remarks), "; ")
     }
 
     fn warnings(&self, state: &State) -> Vec<String> {
@@ -213,27 +227,71 @@ fn never_seen(reader: &Reader, absence: Option<Reason>) -> Reason {
     }
 }
 
-fn still_there(left: &Leftovers, inventory: &Inventory, earlier: &Earlier) -> Reason {
-    let names = left.describe();
-    let cause = match &inventory.evidence.home {
-        Home::Deleted(_) => {
-            return Reason::refused(join(earlier.absence.borrow().iter(), "")).hint(format!(
-                "Nothing cleans up after a deleted cluster, and these are left: {names}. \
-                     Check that they were its own, then delete them in that order, after any \
-                     forwarding rule and proxy that leads to them"
-            ));
+fn remarks_on_rules(Rules { not_waited_for, unread_host, .. }: &Rules) -> Vec<String> {
+    let mut remarks = Vec::from_iter(unread_host.iter().map(|host| {
+        let permissions = FIREWALLS.list_permissions().join(" and ");
+        format!("the firewall rules in host project {host} were not checked without {permissions}")
+    }));
+    if !not_waited_for.is_empty() {
+        remarks.push(format!(
+            "these firewall rules may outlive the cluster and block the network's deletion: {}",
+            list(not_waited_for.iter().map(Link::name))
+        ));
+    }
+    remarks
+}
+
+/// Nothing cleans up after a deleted cluster, so whatever is left fails the target.
+async fn require_nothing_outlived(
+    reader: &Reader,
+    inventory: &Inventory<'_>,
+    earlier: &Earlier,
+) -> Result<(), Reason> {
+    for rule in &inventory.parts.rules.not_waited_for {
+        if gateway_id(rule.name()).is_some_and(|id| earlier.gateway_ids.borrow().contains(id)) {
+            earlier.left.borrow_mut().add_gateway_rule(rule);
         }
+    }
+    // What it names in a failure must be there.
+    forget_deleted(&reader.waiting(false), earlier, false).await?;
+    let left = earlier.left.borrow().clone();
+    if left.0.is_empty() {
+        return Ok(());
+    }
+    let absence = join(earlier.absence.borrow().iter().map(|it| &it.cause), "");
+    let mut reason = Reason::refused(format!("{absence}, and these are left: {}", left.describe()));
+    let own = left.safe_to_delete();
+    if own.len() < left.0.len() {
+        reason = reason.hint("Check whose the rest are before you delete them, in that order");
+        reason.hints.extend(how_to_prove_negs(&left, inventory));
+    }
+    if own.is_empty() {
+        return Err(reason);
+    }
+    let frontends = frontends::list(&reader.waiting(false), false).await.unwrap_or_else(|error| {
+        reason.details.push(format!("their front ends must go first, but are not known: {error}"));
+        Rc::default()
+    });
+    reason.commands = commands::to_delete(own, &frontends);
+    reason.hints.insert(0, "The commands below delete what GKE made for this cluster alone".into());
+    Err(reason)
+}
+
+fn how_to_prove_negs(left: &Leftovers, inventory: &Inventory) -> Option<String> {
+    let has_unproven_neg = left.0.iter().any(|(link, found)| link.is_neg() && !found.is_proven);
+    (has_unproven_neg && inventory.evidence.uid().is_none()).then(|| {
+        let key = inventory.search.spelling.spell("cluster_uid");
+        format!("the Kubernetes API, or {key}, would tell whose a NEG is")
+    })
+}
+
+fn still_there(left: &Leftovers, inventory: &Inventory) -> Reason {
+    let cause = match &inventory.evidence.home {
         Home::Present(cluster) if cluster.status == "STOPPING" => {
             format!("cluster {} is STOPPING", cluster.name)
         }
         _ => "GKE deletes them after their Ingress, route or Service".to_owned(),
     };
-    let has_unproven_neg = left.0.iter().any(|(link, found)| link.is_neg() && !found.is_proven);
-    let advice = (has_unproven_neg && inventory.evidence.uid().is_none()).then(|| {
-        let key = inventory.search.spelling.spell("cluster_uid");
-        format!("the Kubernetes API, or {key}, would tell whose a NEG is")
-    });
-    inventory
-        .in_doubt(Reason::not_yet(format!("still there: {names}")).detail(cause))
-        .explained(advice)
+    let reason = inventory.in_doubt(Reason::not_yet(left.outline()).detail(cause));
+    reason.explained(how_to_prove_negs(left, inventory))
 }

@@ -1,3 +1,4 @@
+mod teardown;
 mod tokens;
 
 use std::collections::BTreeSet;

@@ -183,8 +183,31 @@ pub fn answer(world: &mut World, request: &Request, project: &str, rest: &[&str]
             require(world, &[&to_get(collection)?])?;
             get(world, collection, &path)
         }
+        ("DELETE", [.., collection, _]) => delete(world, collection, &path),
         _ => Err(Reply::no_such_method()),
     }
+}
+
+/// For the gcloud commands that gke-latch prints. Compute deletes nothing that is in use.
+fn delete(world: &mut World, collection: &str, path: &str) -> Answer {
+    get(world, collection, path)?;
+    let quoted = format!("\"{}\"", link(path));
+    let uses_it = |(user, resource): &(&String, &Value)| {
+        let mut resource = (*resource).clone();
+        resource.as_object_mut().map(|fields| fields.remove("usedBy"));
+        *user != path && resource.to_string().contains(&quoted)
+    };
+    if let Some((user, _)) = world.front_ends.iter().chain(&world.backends).find(uses_it) {
+        let message = format!("The resource '{path}' is already being used by '{user}'");
+        return Err(Reply::compute(400, "resourceInUseByAnotherResource", &message));
+    }
+    world.delete(path);
+    let scope = path.rsplitn(3, '/').last().unwrap_or_default();
+    Ok(json!({
+        "kind": "compute#operation", "name": "operation-delete", "operationType": "delete",
+        "status": "DONE", "targetLink": link(path),
+        "selfLink": link(&format!("{scope}/operations/operation-delete")),
+    }))
 }
 
 fn health(world: &World, request: &Request, path: &str) -> Answer {

@@ -7,6 +7,9 @@ use crate::fixtures::hash;
 use crate::http::text;
 use crate::{Backend, Cluster, FrontEnd, Style, World};
 
+/// What the rules are for that GKE makes with a cluster. Only these are sure to go with it.
+const OWN_RULES: [&str; 4] = ["all", "exkubelet", "inkubelet", "vms"];
+
 /// One resource of a load balancer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
@@ -91,9 +94,16 @@ impl World {
         path
     }
 
+    /// A rule that applies to the whole network, as a Gateway's does. Returns its path.
+    pub fn add_untagged_firewall(&mut self, cluster: &Cluster, name: &str) -> String {
+        let path = self.add_firewall(cluster, name, "");
+        self.part(&path).as_object_mut().map(|rule| rule.remove("targetTags"));
+        path
+    }
+
     /// The rules that GKE makes with the cluster, and deletes with it.
     pub(crate) fn add_own_firewalls(&mut self, cluster: &Cluster) {
-        for purpose in ["all", "exkubelet", "inkubelet", "vms"] {
+        for purpose in OWN_RULES {
             let name = format!("gke-{}-{}-{purpose}", cluster.name, &cluster.id()[..8]);
             self.add_firewall(cluster, &name, "");
         }
@@ -117,7 +127,7 @@ impl World {
     pub(crate) fn remove_own_resources(&mut self, cluster: &Cluster, stems: &[String]) {
         let rules = cluster.firewall_path(&format!("gke-{}-{}-", cluster.name, &cluster.id()[..8]));
         let is_own = |path: &&String| {
-            path.starts_with(&rules)
+            path.strip_prefix(&rules).is_some_and(|purpose| OWN_RULES.contains(&purpose))
                 || stems.iter().any(|stem| path.ends_with(&format!("/instanceGroups/{stem}-grp")))
         };
         for path in Vec::from_iter(self.front_ends.keys().filter(is_own).cloned()) {
@@ -191,6 +201,22 @@ impl World {
         parts
     }
 
+    /// An internal LoadBalancer Service on instance groups, with `externalTrafficPolicy: Local`.
+    pub fn add_local_internal_balancer(&mut self, cluster: &Cluster, service: &str) -> Vec<Part> {
+        let name = format!("a{}", hash(&format!("internal {} {service}", cluster.uid), 31));
+        let description = json!({"kubernetes.io/service-name": service}).to_string();
+        let groups = self.add_instance_groups(cluster);
+        let backend = self.add_backend(&cluster.project, Some(&cluster.region()), &name, &groups);
+        self.backend(&backend)["loadBalancingScheme"] = "INTERNAL".into();
+        self.backend(&backend)["description"] = description.clone().into();
+        self.add_passthrough_rule(&backend, "10.0.0.104");
+        let forwarding = backend.path.replace("/backendServices/", "/forwardingRules/");
+        let rule = self.add_firewall(cluster, &format!("k8s-fw-{name}"), &description);
+        let probes = self.add_firewall(cluster, &format!("{name}-hc"), "");
+        let own = [&forwarding, &rule, &backend.path, &probes].map(|path| Part::own(path));
+        own.into_iter().chain(groups.iter().map(|group| Part::shared(group))).collect()
+    }
+
     /// A Gateway that has no route. Its firewall rule is not among its parts: it may outlast it.
     pub fn add_bare_gateway(&mut self, cluster: &Cluster, region: Option<&str>) -> Vec<Part> {
         let id = hash(&cluster.uid, 4);
@@ -205,7 +231,7 @@ impl World {
         self.set_default_service(&front, &backend);
         self.describe_as_gateway(cluster, &front);
         let place = region.unwrap_or("global");
-        self.add_firewall(cluster, &format!("gkegw1-{id}-l7-vpc-{place}"), "");
+        self.add_untagged_firewall(cluster, &format!("gkegw1-{id}-l7-vpc-{place}"));
         // No map names this one until a route has an invalid backend.
         let spare = self.add_backend(&cluster.project, region, &name.replace("404", "500"), &[]);
         self.backend(&spare)["loadBalancingScheme"] = "EXTERNAL_MANAGED".into();
