@@ -1,7 +1,7 @@
 //! Where targets meet a resource's worker: the wishes that it has been given, and its answers.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tokio::sync::oneshot;
@@ -81,6 +81,7 @@ impl<K: Kind> Inbox<K> {
     /// Notes a wish. If another target asks the opposite, both fail.
     pub fn accept(&self, wish: &Rc<Wish<K>>) {
         let (row, mut wishes) = (&wish.row, self.wishes.borrow_mut());
+        row.finished_with.borrow_mut().remove(&wish.id.key);
         let is_new = wishes.insert(row.id.clone(), wish.clone()).is_none();
         let Some(resource) = wish.id.name.as_ref().filter(|_| is_new) else { return };
         let demand = row.demand.borrow();
@@ -117,11 +118,13 @@ impl<K: Kind> Inbox<K> {
         let is_an_error =
             |verdict: &Verdict| verdict.as_ref().is_err_and(|it| it.error().is_some());
         // A target that met an error may ask again. The others have finished with this resource.
-        let finished = verdicts.iter().filter(|(_, verdict)| !is_an_error(verdict));
-        let finished: HashSet<&String> = finished.map(|(it, _)| &it.wish.row.id).collect();
+        let key = &first.wish.id.key;
+        for (request, _) in verdicts.iter().filter(|(_, verdict)| !is_an_error(verdict)) {
+            self.run.progress.finish_with(&request.wish.row, key);
+        }
         let mut unfinished = Vec::from_iter(self.wishes.borrow().values().map(|it| it.row.clone()));
         unfinished.extend(self.undecided(&first.wish.resource).into_iter().map(|(_, row)| row));
-        unfinished.retain(|row| row.may_yet_touch_what_exists() && !finished.contains(&row.id));
+        unfinished.retain(|row| row.may_yet_change(key));
 
         for (Request { wish, reply, .. }, result) in verdicts {
             let depends = wish.target.depends_on_others() && !is_an_error(&result);

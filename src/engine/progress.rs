@@ -57,6 +57,8 @@ pub struct Row {
     follows: &'static [&'static str],
 
     pub phase: Cell<Phase>,
+    /// The keys of the resources on which it has no change left to make.
+    pub finished_with: RefCell<HashSet<String>>,
     /// Output values by key, without the target's id.
     pub outputs: RefCell<Vec<(&'static str, String)>>,
     pub record: RefCell<Record>,
@@ -125,13 +127,17 @@ impl Row {
         !self.has_ended() && self.phase.get() != Phase::Converged
     }
 
-    pub fn may_yet_touch_what_exists(&self) -> bool {
-        self.may_yet_write() && self.phase.get() != Phase::FoundNothing
+    /// Whether it may still change the resource with this key, which exists.
+    pub fn may_yet_change(&self, key: &str) -> bool {
+        self.may_yet_write()
+            && self.phase.get() != Phase::FoundNothing
+            && !self.finished_with.borrow().contains(key)
     }
 
     /// For the last check.
     pub fn reopen(&self) {
         self.ending.take();
+        self.finished_with.take();
         self.phase.set(Phase::Selecting);
         let cause = "it was done before another target's wait, and is being checked again";
         self.note(Reason::not_yet(cause));
@@ -213,6 +219,11 @@ impl Progress {
         if row.phase.replace(phase) != phase {
             self.one_has_moved.notify_waiters();
         }
+    }
+
+    pub fn finish_with(&self, row: &Row, key: &str) {
+        row.finished_with.borrow_mut().insert(key.to_owned());
+        self.one_has_moved.notify_waiters();
     }
 
     /// Waits until a condition on the targets' phases and endings holds.

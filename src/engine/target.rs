@@ -48,13 +48,20 @@ enum Stage<K: Kind> {
     /// What it saw counts only if a later listing shows the same, so it selects again.
     ListAgain,
     /// Other targets may change what its check depends on. It selects again once none of them does.
-    Follow {
-        others: Vec<Rc<Row>>,
-        is_busy: fn(&Row) -> bool,
-    },
+    Follow(Vec<Followed>),
     /// It cannot go on. By the retry table, it pauses and selects again, or ends.
     Wait(Reason),
     End(Ending),
+}
+
+/// Another target, and the key of the one resource on which it matters. `None`: on any.
+struct Followed(Rc<Row>, Option<String>);
+
+impl Followed {
+    fn is_busy(&self) -> bool {
+        let Self(row, key) = self;
+        key.as_ref().map_or_else(|| row.may_yet_write(), |key| row.may_yet_change(key))
+    }
 }
 
 struct Pass<K: Kind> {
@@ -151,7 +158,7 @@ impl<K: Kind> Target<K> {
                 Stage::Converge(pass) => Box::pin(self.converge(pass)).await,
                 Stage::Check(pass) => Box::pin(self.check(pass)).await,
                 Stage::ListAgain => self.list_again().await,
-                Stage::Follow { others, is_busy } => self.follow(others, is_busy).await,
+                Stage::Follow(others) => self.follow(others).await,
                 Stage::Wait(reason) => self.wait(reason).await,
                 Stage::End(ending) => return self.end(ending),
             };
@@ -327,7 +334,8 @@ impl<K: Kind> Target<K> {
             match answer.result.as_ref().err().map(|reason| (reason, self.retries.ending(reason))) {
                 Some((reason, None)) => passing.push(reason.clone()),
                 Some((_, Some(ending))) if !is_early => {
-                    drop(self.given_up.insert(key.clone(), ending))
+                    self.run.progress.finish_with(&self.row, key);
+                    self.given_up.insert(key.clone(), ending);
                 }
                 _ => {}
             }
@@ -341,24 +349,25 @@ impl<K: Kind> Target<K> {
 
     fn follow_unfinished_targets(&mut self) -> Option<Stage<K>> {
         let mut others = Vec::new();
-        self.answers.retain(|_, answer| {
-            others.extend(answer.unfinished.iter().cloned());
+        self.answers.retain(|key, answer| {
+            let rows = answer.unfinished.iter().cloned();
+            others.extend(rows.map(|row| Followed(row, Some(key.clone()))));
             answer.unfinished.is_empty()
         });
         if !others.is_empty() {
-            return Some(Stage::Follow { others, is_busy: Row::may_yet_touch_what_exists });
+            return Some(Stage::Follow(others));
         }
         let others = self.run.progress.followed_by(&self.row).filter(|row| row.may_yet_write());
-        let others = Vec::from_iter(others.cloned());
+        let others = Vec::from_iter(others.map(|row| Followed(row.clone(), None)));
         if others.is_empty() {
             return None;
         }
         self.answers.clear();
-        Some(Stage::Follow { others, is_busy: Row::may_yet_write })
+        Some(Stage::Follow(others))
     }
 
-    async fn follow(&mut self, others: Vec<Rc<Row>>, is_busy: fn(&Row) -> bool) -> Stage<K> {
-        let busy = || others.iter().filter(|row| is_busy(row)).map(|row| &row.id);
+    async fn follow(&mut self, others: Vec<Followed>) -> Stage<K> {
+        let busy = || others.iter().filter(|other| other.is_busy()).map(|Followed(row, _)| &row.id);
         if busy().next().is_some() {
             let names = list(BTreeSet::from_iter(busy()));
             self.row.waiting(Reason::not_yet(format!("{names} must finish first")));

@@ -184,3 +184,19 @@ fn it_revokes_what_it_can_while_the_members_of_a_neg_cannot_be_read() {
     revoke_ana(&scene, "*/*").exits(3).says("custom");
     assert_ana_keeps_only(&scene, &apps, &[2]);
 }
+
+#[test]
+fn a_target_on_one_app_does_not_wait_for_an_offboarding_that_is_stuck_on_another() {
+    let (scene, apps) = with_apps(3);
+    always_answer(&scene, &apps[0], "getIamPolicy", internal_error());
+    let config = format!(
+        "backends:
+           leaver: {{service: '*/*', iap: {{remove_members: {ANA}}}}}
+           one: {{service: shop/s1, iap: {{members: {BO}, exclusive: true}}, wait_for: healthy}}"
+    );
+    let app = apps[1].clone();
+    scene.world().after(Duration::from_secs(90), move |world| world.set_health(&app, 1, 1));
+    let run = scene.latch(&config).exits(3);
+    assert_eq!([run.outcome("leaver"), run.outcome("one")], ["pending", "changed"]);
+    assert_ana_keeps_only(&scene, &apps, &[0]);
+}
