@@ -99,11 +99,15 @@ fn the_rules_of_a_namesake_that_runs_in_another_project_get_no_command() {
 
 #[test]
 fn a_name_from_google_stays_one_word() {
-    let scene = Scene::new();
-    scene.world().add_target_pool_balancer(&scene.prod, "shop/web");
-    scene.world().add_firewall(&scene.prod, "k8s-fw-it's;$(true)", "");
+    let (scene, site) = site_at(Stage::Serving);
+    let rule = site.front_end().http_rule;
+    let pool = scene.world().add_target_pool_balancer(&scene.prod, "shop/pool").remove(2);
+    let mut world = scene.world();
+    world.part(&rule)["selfLink"] = format!("{rule}'s;$(true)").into();
+    world.part(&rule)["target"] = pool.path.into();
+    drop(world);
     let run = deleted_while_waiting(&scene);
-    assert_has(&commands(&run).join("\n"), &[r"delete 'k8s-fw-it'\''s;$(true)' --project=shop"]);
+    assert_has(&commands(&run).join("\n"), &["delete 'k8s2-fr-", r"'\''s;$(true)' --project=shop"]);
 }
 
 #[test]

@@ -79,15 +79,16 @@ fn false_needs_no_write_where_gke_leaves_the_field_out() {
 }
 
 #[test]
-fn turning_the_list_on_warns_that_all_of_google_cloud_is_admitted_too() {
+fn a_list_that_admits_all_of_google_cloud_is_left_so_with_a_warning() {
     let scene = Scene::new();
+    access(&scene, "enabled: true, google_cloud_access: true").exits(0);
     let latch = access(&scene, "enabled: true, add: 203.0.113.7");
     for (command, code) in [("plan", 4), ("apply", 0), ("apply", 0), ("plan", 0), ("wait", 0)] {
         let run = latch.clone().args(command).exits(code);
         assert_one_warning(&run, &["Google Cloud", "google_cloud_access: false"]);
     }
     assert_eq!(stored(&scene)[FIELD], true);
-    scene.assert_writes(1);
+    scene.assert_writes(2);
 }
 
 #[test]

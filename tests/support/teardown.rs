@@ -7,7 +7,10 @@ use crate::support::*;
 
 pub fn with_every_load_balancer(scene: &Scene, cluster: &Cluster) {
     let mut world = scene.world();
-    world.add_site(&Site::new(cluster, "shop/site", 80), Stage::Serving);
+    let site = Site::new(cluster, "shop/site", 80);
+    world.add_site(&site, Stage::Serving);
+    let default_backend = world.add_ingress(cluster, "kube-system/default-http-backend", 80);
+    world.set_default_service(&site.front_end(), &default_backend);
     let regional = Site {
         style: Style::Gateway,
         region: Some(cluster.region()),
