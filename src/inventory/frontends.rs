@@ -26,6 +26,8 @@ pub struct Frontends {
     /// `None`: not waited for.
     pub certificates: Option<HashMap<Link, Certificate>>,
     pub gaps: Vec<Gaps>,
+    /// The backend services to which a URL map sends copies of requests.
+    pub mirrors: BTreeSet<Link>,
 }
 
 /// One way in, which has no rules while it is still being made.
@@ -97,6 +99,9 @@ impl Frontends {
         if rules.is_empty() {
             let cause = match self.maps.get(&backend.self_link).and_then(|maps| maps.first()) {
                 Some(first) => format!("no forwarding rule leads to URL map {}", first.map.name()),
+                None if self.mirrors.contains(&backend.self_link) => {
+                    "it only receives mirrored requests".to_owned()
+                }
                 None => "no URL map of its project names it".to_owned(),
             };
             return Err(Reason::not_yet(format!("{backend} has no address yet: {cause}")));

@@ -27,6 +27,8 @@ pub struct Routing {
     /// A host, which may start with `*`, and the backend services that any of its paths lead to.
     by_host: BTreeMap<String, BTreeSet<Link>>,
     by_backend: BTreeMap<Link, Vec<String>>,
+    /// The backend services that get copies of requests.
+    pub mirrors: BTreeSet<Link>,
 }
 
 impl From<UrlMap> for Routing {
@@ -58,7 +60,11 @@ impl Routing {
                 by_backend.entry(service.clone()).or_default().push(host.clone());
             }
         }
-        Self { map: map.self_link.clone(), by_host, by_backend }
+        let mut mirrors = BTreeSet::new();
+        for part in map.path_matchers.iter().chain([&map.default_route_action]) {
+            collect_mirrors(part, &mut mirrors);
+        }
+        Self { map: map.self_link.clone(), by_host, by_backend, mirrors }
     }
 
     pub fn backends(&self) -> impl Iterator<Item = &Link> {
@@ -169,6 +175,12 @@ fn collect_services(json: &Value, services: &mut BTreeSet<Link>) {
     }
 }
 
+fn collect_mirrors(json: &Value, mirrors: &mut BTreeSet<Link>) {
+    collect_services(&json["requestMirrorPolicy"], mirrors);
+    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
+    items(json).chain(fields).for_each(|inner| collect_mirrors(inner, mirrors));
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};
@@ -211,6 +223,7 @@ mod tests {
         }
         assert_eq!(routing.hosts(&link("path").into()), ["*.b.a.com", "web.a.com"]);
         assert_eq!(routing.backends().count(), 3);
+        assert_eq!(routing.mirrors, [link("mirror").into()].into());
     }
 
     #[test]

@@ -108,3 +108,13 @@ fn an_outage_in_another_region_holds_up_no_wait() {
         assert_eq!(scene.latch(&web(ALL_WAITS)).exits(0).output("web_address"), ADDRESS);
     }
 }
+
+#[test]
+fn a_mirror_has_no_address_and_is_told_why() {
+    let (scene, site) = site_at(Stage::Address);
+    let mirror = scene.world().add_gateway(&scene.prod, "shop/shadow", 80, None);
+    scene.world().part(&site.front_end().url_map)["defaultRouteAction"] =
+        serde_json::json!({"requestMirrorPolicy": {"backendService": mirror.path}});
+    let latch = scene.latch("backends: {shadow: {service: shop/shadow, wait_for: address}}");
+    latch.is_pending().says("it only receives mirrored requests").never_says("no URL map");
+}

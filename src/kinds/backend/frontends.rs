@@ -33,6 +33,7 @@ pub async fn list(reader: &Reader, with_certificates: bool) -> Result<Rc<Fronten
         let mut frontends = Frontends::new([http.0, https.0].concat(), rules.0, certificates);
         for routing in maps.0.into_iter().map(Rc::new) {
             routing.backends().for_each(|backend| frontends.add_map(backend, &routing));
+            frontends.mirrors.extend(routing.mirrors.iter().cloned());
         }
         frontends.gaps = vec![maps.1, http.1, https.1, rules.1];
         frontends.gaps.extend(certificate_gaps);
