@@ -137,6 +137,8 @@ outputs:
     description: The backend service's name.
   backend_id:
     description: Its numeric id.
+  backend_self_link:
+    description: Its URL, as gcloud and Terraform take it.
   backend_region:
     description: Its region; empty if global.
   backend_audience:

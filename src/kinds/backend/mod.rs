@@ -57,6 +57,7 @@ impl Kind for BackendSettings {
     const OUTPUTS: &[Output<State>] = &[
         ("name", |state| state.each(|backend| backend.name.clone())),
         ("id", |state| state.each(|backend| backend.id.clone())),
+        ("self_link", |state| state.each(|backend| backend.self_link.url())),
         ("region", |state| state.each(|backend| backend.region().unwrap_or_default().into())),
         ("audience", |state| state.each(|backend| state.audience(backend))),
         ("iap_enabled", |state| state.each(|backend| backend.iap_enabled().to_string())),
