@@ -48,6 +48,18 @@ impl Match {
         !self.services.is_empty() && self.services.iter().all(|(service, _)| is_gkes_own(service))
     }
 
+    /// The app as people know it: by its Service, or else by its backend service.
+    pub fn app(&self) -> String {
+        let services = BTreeSet::from_iter(self.services.iter().map(|(service, _)| service));
+        if services.is_empty() { self.title() } else { join(services, " and ") }
+    }
+
+    /// The backend service, after its Service if that is known.
+    pub fn title(&self) -> String {
+        let service = self.services.first().map(|(service, _)| format!("{service}'s "));
+        format!("{}backend service {}", service.unwrap_or_default(), self.backend)
+    }
+
     /// The first by name: an additional subnet adds another.
     pub fn neg(&self) -> &str {
         self.groups.iter().filter(|link| link.is_neg()).map(Link::name).min().unwrap_or_default()

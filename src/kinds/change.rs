@@ -1,9 +1,9 @@
 //! One target's change to one resource, as a value that each output format can show.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::{self, Display};
 
-use crate::values::text::list;
+use crate::values::text::{grouped, list};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Change {
@@ -15,6 +15,52 @@ pub struct Change {
     pub kept: usize,
     /// The start of that list before the change, for a message.
     pub stored: Option<String>,
+    /// Set if the resource is an app's IAP policy.
+    pub admission: Option<Admission>,
+}
+
+/// What a change to an IAP policy means for people.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Admission {
+    pub app: String,
+    /// Set if the change is only about a binding with a condition or another role.
+    pub binding: Option<String>,
+    pub granted: Vec<String>,
+    pub revoked: Vec<String>,
+}
+
+/// What a change does to a member, an item or a switch. A result names them in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verb {
+    Revoke,
+    Grant,
+    TurnOff,
+    TurnOn,
+    Remove,
+    Add,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tense {
+    Made,
+    Due,
+}
+
+impl Verb {
+    fn words(self, tense: Tense) -> &'static str {
+        let (made, due) = match self {
+            Self::Revoke => ("revoked", "would revoke"),
+            Self::Grant => ("granted", "would grant"),
+            Self::TurnOff => ("turned off", "would turn off"),
+            Self::TurnOn => ("turned on", "would turn on"),
+            Self::Remove => ("removed", "would remove"),
+            Self::Add => ("added", "would add"),
+        };
+        match tense {
+            Tense::Made => made,
+            Tense::Due => due,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +96,7 @@ impl Change {
         };
         let (removed, added) = (without(before, after), without(after, before));
         let (kept, stored) = (before.len() - removed.len(), before.first().map(|_| list(before)));
-        Self { resource, switches: Vec::new(), removed, added, kept, stored }
+        Self { resource, removed, added, kept, stored, ..Self::default() }
     }
 
     /// Each thing that changes, marked `~`, `-` or `+`.
@@ -67,12 +113,62 @@ impl Change {
         self.kept + self.switches.iter().filter(|switch| switch.before == switch.after).count()
     }
 
+    fn deeds(&self) -> Vec<(Verb, String)> {
+        if let Some(Admission { granted, revoked, .. }) = &self.admission {
+            let revoked = revoked.iter().map(|member| (Verb::Revoke, member.clone()));
+            return revoked.chain(granted.iter().map(|it| (Verb::Grant, it.clone()))).collect();
+        }
+        let flipped = self.switches.iter().filter(|switch| switch.before != switch.after);
+        let flip = |Switch { name, after, .. }: &Switch| {
+            // This key turns the resource itself on.
+            let object = if *name == "enabled" { &*self.resource } else { name };
+            (if *after { Verb::TurnOn } else { Verb::TurnOff }, object.to_owned())
+        };
+        flipped
+            .map(flip)
+            .chain(self.removed.iter().map(|item| (Verb::Remove, item.to_string())))
+            .chain(self.added.iter().map(|item| (Verb::Add, item.to_string())))
+            .collect()
+    }
+
     /// What changes, on one line.
     pub fn summary(&self) -> String {
         list(self.lines().map(|(mark, line)| match mark {
             '~' => line,
             _ => format!("{mark}{line}"),
         }))
+    }
+}
+
+/// One target's changes as clauses, such as "revoked user:ana@example.com from 2 apps: a/b, c/d".
+/// They name apps, but no other resource.
+pub fn in_words(changes: &[Change], tense: Tense) -> Vec<String> {
+    let mut apps_by_deed: BTreeMap<(Verb, String), BTreeSet<&str>> = BTreeMap::new();
+    for change in changes {
+        let app = change.admission.as_ref().map(|admission| admission.app.as_str());
+        for deed in change.deeds() {
+            apps_by_deed.entry(deed).or_default().extend(app);
+        }
+    }
+    let binding = changes.iter().find_map(|change| change.admission.as_ref()?.binding.as_ref());
+    let binding = binding.map(|binding| format!(", as {binding}")).unwrap_or_default();
+    let clause = |((verb, apps), objects): ((Verb, BTreeSet<&str>), Vec<String>)| {
+        let deed = format!("{} {}", verb.words(tense), list(objects));
+        match verb {
+            Verb::Revoke => format!("{deed} from {}{binding}", name_apps(&apps)),
+            Verb::Grant => format!("{deed} access to {}{binding}", name_apps(&apps)),
+            _ => deed,
+        }
+    };
+    let deeds = apps_by_deed.into_iter().map(|((verb, object), apps)| ((verb, apps), object));
+    grouped(deeds).into_iter().map(clause).collect()
+}
+
+/// One app's name, or the number of several and their names.
+pub fn name_apps(apps: &BTreeSet<impl Display>) -> String {
+    match apps.len() {
+        1 => list(apps),
+        count => format!("{count} apps: {}", list(apps)),
     }
 }
 

@@ -116,7 +116,7 @@ fn it_waits_for_iap_to_be_on_and_never_turns_it_on() {
     scene
         .latch(&iap("members: group:dev@example.com, require_enabled: false"))
         .exits(0)
-        .says("warning: web: IAP is off");
+        .says("warning: web: shop/web is open to anybody, since IAP is off");
     scene.latch(GRANT).converges_after("IAP is off", |world| {
         world.backend(&backend)["iap"]["enabled"] = true.into()
     });

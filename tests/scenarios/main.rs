@@ -64,6 +64,7 @@ mod reachable;
 mod real_binary;
 mod refusals;
 mod refused_input;
+mod results;
 mod retries;
 mod revocation;
 mod rivals;

@@ -48,9 +48,12 @@ fn it_passes_over_an_apps_own_openness_and_names_the_app() {
     drop(world);
     let run = revoke_ana(&scene, "*/*").converges();
     assert_eq!(admit_ana(&scene, &apps), [false; 5]);
-    assert_has(run.message("backend"), &services[..4]);
-    assert_has(run.message("backend"), &["IAP is off", "domain:example.com"]);
-    assert_lacks(run.message("backend"), &["a/closed", "kube-system"]);
+    let (_, open) = run.message("backend").split_once("still open").unwrap();
+    let (open, _) = open.split_once(". Changed: ").unwrap();
+    assert_has(open, &services[..4]);
+    assert_has(open, &["IAP is off", "domain:example.com"]);
+    assert_lacks(open, &["a/closed"]);
+    assert_lacks(run.message("backend"), &["kube-system"]);
     revoke_ana(&scene, "*/*").args("plan").exits(0);
 }
 

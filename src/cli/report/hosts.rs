@@ -7,6 +7,7 @@ use tracing::warn;
 
 use super::files::{self, WriteError};
 use super::{Report, TargetReport, log};
+use crate::engine::outcome::Outcome;
 use crate::values::env::Env;
 use crate::values::text::shorten;
 
@@ -55,13 +56,14 @@ fn builder_output(report: &Report) -> String {
 fn step_summary(report: &Report) -> String {
     let mut rows = String::new();
     let named = report.targets.iter().filter(|target| !target.is_only_counted);
-    for TargetReport { subject, message, .. } in named {
+    for TargetReport { subject, result, message, .. } in named {
         if rows.len() > MAX_SUMMARY_BYTES {
             rows += "\nThe rest is in latch-outputs.json.\n";
             break;
         }
         let (id, outcome) = (markdown(&subject.id), <&str>::from(subject.outcome));
-        rows += &format!("| {id} | {} | {outcome} | {} |\n", subject.kind, markdown(message));
+        let detail = if subject.outcome == Outcome::Changed { result } else { message };
+        rows += &format!("| {id} | {} | {outcome} | {} |\n", subject.kind, markdown(detail));
     }
     if !rows.is_empty() {
         rows = format!("| Target | Kind | Outcome | Detail |\n|---|---|---|---|\n{rows}\n");

@@ -13,7 +13,7 @@ use crate::engine::journal::Subject;
 use crate::engine::outcome::{Ending, Outcome, Status};
 use crate::engine::progress::{Progress, Row};
 use crate::host::Signal;
-use crate::kinds::change::Change;
+use crate::kinds::change::{Change, Tense, in_words};
 use crate::reason::Reason;
 use crate::values::text::{join, list, one_line};
 
@@ -36,7 +36,7 @@ pub struct TargetReport {
     pub reason: Option<Reason>,
     /// Whether that is an error, unlike a wait that `plan` finds unmet.
     pub is_an_error: bool,
-    /// All of it on one line.
+    /// All of it on one line, with each resource that has changed.
     pub message: String,
     /// What `plan` found due.
     pub due: Vec<Change>,
@@ -98,7 +98,7 @@ fn outputs(target: &TargetConfig, row: &Row) -> Vec<(String, String)> {
 impl TargetReport {
     fn of(row: &Row, progress: &Progress) -> Self {
         let (record, ending) = (row.record.borrow(), row.ending.borrow().clone());
-        let made = join(record.confirmed(), "; ");
+        let made = record.confirmed();
         let mut reason = match &ending {
             Some(ending) => ending.reason().cloned(),
             None => row.last_seen.borrow().clone().or(Some(Reason::not_yet("no answer yet"))),
@@ -112,10 +112,11 @@ impl TargetReport {
             reason.cause.insert_str(0, "skipped: ");
         }
         let (mut result, due) = match ending {
-            Some(Ending::Done(summary)) => (summary, Vec::new()),
-            Some(Ending::WouldChange { due, .. }) => (list(due.iter().map(Change::summary)), due),
-            _ if made.is_empty() => Default::default(),
-            _ => (format!("Already changed: {made}"), Vec::new()),
+            Some(Ending::Done(summary)) => {
+                (join(in_words(&made, Tense::Made).iter().chain([&summary]), "; "), Vec::new())
+            }
+            Some(Ending::WouldChange { due, .. }) => (join(in_words(&due, Tense::Due), "; "), due),
+            _ => (already_changed(&made), Vec::new()),
         };
         let unconfirmed = record.unconfirmed();
         if !unconfirmed.is_empty() {
@@ -130,13 +131,23 @@ impl TargetReport {
         let message = match row.outcome() {
             Outcome::WouldChange => sentences([join(&due, "; "), join(&reason, "")]),
             Outcome::Changed if !made.is_empty() => {
-                sentences([result.clone(), format!("Changed: {made}")])
+                sentences([result.clone(), format!("Changed: {}", join(made, "; "))])
             }
             _ => sentences([join(&reason, ""), result.clone()]),
         };
         let (subject, is_only_counted) = (row.subject(), progress.only_counts(row));
         Self { subject, is_only_counted, result, reason, is_an_error, message, due }
     }
+}
+
+/// For a target that did not get to its end, and so has no summary to name its resources.
+fn already_changed(made: &[Change]) -> String {
+    let changes = match made.first() {
+        None => return String::new(),
+        Some(Change { admission: Some(_), .. }) => in_words(made, Tense::Made),
+        Some(_) => made.iter().map(Change::to_string).collect(),
+    };
+    format!("Already changed: {}", join(changes, "; "))
 }
 
 /// Those that are not empty, on one line.

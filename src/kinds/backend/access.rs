@@ -82,7 +82,7 @@ pub fn expression(binding: &Binding) -> Option<&str> {
     Some(binding.condition.as_ref()?["expression"].as_str().unwrap_or_default())
 }
 
-fn title(binding: &Binding) -> Option<&str> {
+pub fn title(binding: &Binding) -> Option<&str> {
     Some(binding.condition.as_ref()?["title"].as_str().unwrap_or_default())
 }
 

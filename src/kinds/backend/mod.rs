@@ -15,6 +15,7 @@ mod sign_in;
 mod state;
 mod url;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use self::access::{Layer, Level};
@@ -29,11 +30,11 @@ use crate::google::api::write::Write;
 use crate::inventory::matching::Unreached;
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
-use crate::kinds::change::{Change, removed_by};
+use crate::kinds::change::Change;
 use crate::kinds::check::{Checked, Context, Keys, Mistake};
 use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
 use crate::reason::{Reason, every};
-use crate::values::member::living_identity;
+use crate::values::member::{identity, living_identity};
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
 
@@ -127,8 +128,7 @@ impl Kind for BackendSettings {
         };
         let Some(policy) = &stored.policy else { return Ok(Decision::AsAsked) };
         let edit = self.iap.as_ref().zip(edited);
-        let change =
-            edit.map(|(iap, edited)| rule::change(iap, policy, &edited, &backend.to_string()));
+        let change = edit.map(|(iap, edited)| rule::change(iap, policy, &edited, matched));
 
         // An unproven backend service holds the target up only if there is something to revoke.
         if let Some(doubt) = unproven {
@@ -191,7 +191,11 @@ impl Kind for BackendSettings {
         let omitted = omitted.filter(|(place, it)| it.fits(place, &state.project, &found.matched));
         let omitted = Grants::of(omitted.filter_map(|(_, target)| target.iap.as_ref()));
         found.access = policy.map(|policy| Access {
-            layer: Layer::of_backend(&found.backend, policy.clone()),
+            layer: Layer {
+                level: Level::Backend,
+                holder: found.matched.title(),
+                policy: policy.clone(),
+            },
             roles: stored.roles.clone(),
             wanted: Wanted { omitted, ..self.wanted(&reading.wishes) },
         });
@@ -213,19 +217,24 @@ impl Kind for BackendSettings {
     }
 
     fn summary(&self, state: &State, made: &[Change]) -> String {
-        let mut parts = match self.is_wildcard() {
-            true => self.summary_of_wildcard(state),
-            false => self.summary_of_matches(state),
-        };
+        let listed = Vec::from_iter(self.iap.iter().flat_map(|iap| &iap.remove_members));
+        let admissions = made.iter().filter_map(|change| change.admission.as_ref());
+        let taken_out = Vec::from_iter(admissions.flat_map(|admission| &admission.revoked));
+        let mut parts = Vec::new();
         // Each may be a typo.
-        let removed = Vec::from_iter(removed_by(made).map(living_identity));
-        let revoked = self.iap.iter().flat_map(|iap| &iap.remove_members);
-        let idle = Vec::from_iter(
-            revoked.filter(|it| !removed.contains(&living_identity(&it.identity()))),
-        );
+        let removed = BTreeSet::from_iter(taken_out.iter().map(|it| living_identity(it)));
+        let idle = listed.iter().filter(|it| !removed.contains(&living_identity(&it.identity())));
+        let idle = Vec::from_iter(idle);
         if !idle.is_empty() {
             parts.push(format!("nothing to revoke from {}", list(idle)));
         }
+        let mut revoked = BTreeSet::from_iter(listed.iter().map(|member| member.identity()));
+        revoked.extend(taken_out.iter().map(|member| identity(member)));
+        parts.extend(state.roles_kept_by(&revoked));
+        parts.extend(match self.is_wildcard() {
+            true => self.summary_of_wildcard(state),
+            false => self.summary_of_matches(state),
+        });
         parts.extend(state.serving.findings());
         join(parts, "; ")
     }
@@ -252,7 +261,7 @@ impl BackendSettings {
         let owner =
             self.service.as_ref().map(|_| format!("{} has ", self.search().service_and_port()));
         let iap = match state.backends().filter(|backend| backend.iap_enabled()).count() {
-            0 => "off",
+            0 => "off, so the app is open",
             count if count == state.found.len() => "on",
             _ => "off on some",
         };
@@ -269,7 +278,7 @@ impl BackendSettings {
     fn summary_of_wildcard(&self, state: &State) -> Vec<String> {
         let (pattern, count) = (self.search().service_and_port(), state.found.len());
         let plural = if count == 1 { "" } else { "s" };
-        let mut parts = vec![format!("{pattern} has {count} backend service{plural}")];
+        let mut parts = vec![format!("checked {count} backend service{plural} of {pattern}")];
         if self.waits_for(Wait::Protected) {
             let others = if self.except.is_empty() { "" } else { " outside `except`" };
             parts.push(format!("no app{others} is open"));

@@ -94,10 +94,10 @@ pub async fn require_as_asked(
         if !found.backend.iap_enabled() && target.is_wildcard() {
             passed_over = Some("IAP is off".to_owned());
         } else if !found.backend.iap_enabled() && iap.fails_if_off() {
-            complaints.push(refusal::iap_is_off(target, &found.backend));
+            complaints.push(refusal::iap_is_off(target, found));
         }
         if let Some(why) = passed_over.filter(|_| target.counts_as_an_app(&found.matched)) {
-            open_apps.insert(format!("{} ({why})", found.app()));
+            open_apps.insert(format!("{} ({why})", found.matched.app()));
         }
     }
     // Nothing that a target asks for is on these levels, so they are the same for every match.
@@ -170,7 +170,7 @@ pub fn public_grant(layer: &Layer, roles: &Roles) -> Option<String> {
 pub fn unasked_openness(target: &BackendSettings, iap: &Iap, state: &State) -> Vec<String> {
     let is_checked = iap.shuts_out() || target.waits_for(Wait::Protected);
     let mut warnings = Vec::new();
-    for Found { backend, access, .. } in state.found.iter().filter(|_| !is_checked) {
+    for Found { matched, access, .. } in state.found.iter().filter(|_| !is_checked) {
         let bindings = access.iter().flat_map(|access| &access.layer.policy.bindings);
         let members = bindings.filter(|it| it.role == *iap.role).flat_map(|it| &it.members);
         let is_unasked =
@@ -178,10 +178,11 @@ pub fn unasked_openness(target: &BackendSettings, iap: &Iap, state: &State) -> V
         let public = Vec::from_iter(members.filter(is_unasked));
         if !public.is_empty() {
             warnings.push(format!(
-                "{} holds {} on {backend}, which opens it to the public. That is left alone; {} \
+                "{} holds {} on {}, which opens it to the public. That is left alone; {} \
                  would revoke it",
                 list(public),
                 iap.role,
+                matched.title(),
                 target.spelling.spell("iap.remove_members")
             ));
         }

@@ -7,7 +7,6 @@ use super::iap::Iap;
 use super::keys::BackendSettings;
 use super::rule::Problem;
 use super::state::Found;
-use crate::google::api::compute::BackendService;
 use crate::reason::Reason;
 use crate::values::member::identity;
 
@@ -88,9 +87,9 @@ fn remedy(target: &BackendSettings, iap: &Iap, grant: &Grant) -> String {
     }
 }
 
-pub fn iap_is_off(target: &BackendSettings, backend: &BackendService) -> Complaint {
+pub fn iap_is_off(target: &BackendSettings, found: &Found) -> Complaint {
     let key = target.spelling.spell("iap.require_enabled: false");
-    let reason = Reason::unmet(format!("backend service {backend}"))
+    let reason = Reason::unmet(found.matched.title())
         .hint("Turn IAP on with a BackendConfig (Ingress) or a GCPBackendPolicy (Gateway)")
         .hint(format!("If the app is meant to be open, set {key}"));
     ("the app is open to anybody, since IAP is off on".to_owned(), reason)
@@ -109,7 +108,7 @@ pub fn open_app(
     };
     let except = target.spelling.spell("except");
     let to_accept = format!("an app that is meant to be open can go in {except}");
-    let reason = Reason::not_yet(format!("{}, since {why}", found.app())).hint(remedy);
+    let reason = Reason::not_yet(format!("{}, since {why}", found.matched.app())).hint(remedy);
     (OPEN.to_owned(), reason.explained(target.is_wildcard().then_some(to_accept)))
 }
 

@@ -14,7 +14,8 @@ use serde_json::json;
 use super::access::{Grant, Level, Roles, admits, describe, has_expired};
 use super::iap::{AllowedInherited, Condition, Iap};
 use crate::google::api::iap::{Binding, Policy};
-use crate::kinds::change::{Change, Item};
+use crate::inventory::matching::Match;
+use crate::kinds::change::{Admission, Change, Item};
 use crate::values::member::{PUBLIC, identity, living_identity};
 
 /// What the run wants of one backend service, beside a target's own `iap` block.
@@ -188,7 +189,7 @@ fn includes(crowd: &str, member: &str) -> bool {
 }
 
 /// The target's own version whole, and of the other bindings only what they lose.
-pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, backend: &str) -> Change {
+pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, matched: &Match) -> Change {
     let own = Version::wanted_by(iap);
     let items = |policy: &Policy| {
         let mut items = Vec::new();
@@ -206,7 +207,14 @@ pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, backend: &str) -> Cha
     before.retain(|it| it.0 == own || !kept.contains(it));
     let before = Vec::from_iter(before.into_iter().map(|(_, item)| item));
     let after = Vec::from_iter(after.iter().filter(|it| it.0 == own).map(|it| it.1.clone()));
-    Change::of_list(format!("{} on {backend}", own.name()), &before, &after)
+    let change = Change::of_list(format!("{} on {}", own.name(), matched.title()), &before, &after);
+
+    // One of `members` who leaves an older version of the binding is not revoked.
+    let touched = change.added.iter().chain(&change.removed).map(|item| item.value.clone());
+    let (granted, revoked) = touched.partition(|member| iap.grants(&identity(member)));
+    let binding = iap.is_for_one_binding().then(|| own.name());
+    let admission = Admission { app: matched.app(), binding, granted, revoked };
+    Change { admission: Some(admission), ..change }
 }
 
 /// The target's binding with no members, to find out whether its role admits anybody.

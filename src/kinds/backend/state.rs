@@ -1,10 +1,10 @@
 //! The backend services that a target has matched, and what it has read of them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::access::{Layer, Roles};
+use super::access::{Layer, Roles, describe, has_expired, title};
 use super::rule::Wanted;
 use crate::explain::causes::Objects;
 use crate::explain::probe::HealthCheck;
@@ -15,8 +15,10 @@ use crate::inventory::frontends::Front;
 use crate::inventory::gather::SearchMemory;
 use crate::inventory::matching::{Match, Unreached};
 use crate::inventory::reader::Reader;
+use crate::kinds::change::name_apps;
 use crate::reason::Reason;
 use crate::round::background::Background;
+use crate::values::member::identity;
 use crate::values::text::{join, list};
 
 #[derive(Default)]
@@ -43,16 +45,6 @@ pub struct Access {
     pub layer: Layer,
     pub roles: Roles,
     pub wanted: Wanted,
-}
-
-impl Found {
-    /// The app as people know it: by its Service, or else by its backend service.
-    pub fn app(&self) -> String {
-        match self.matched.services.first() {
-            Some((service, _)) => service.clone(),
-            None => format!("backend service {}", self.backend),
-        }
-    }
 }
 
 /// A backend service that a target has selected.
@@ -100,13 +92,33 @@ impl State {
         format!("/projects/{number}/{scope}/backendServices/{}", backend.id)
     }
 
+    /// The roles that these members, whom a target has revoked, still hold on its apps.
+    pub fn roles_kept_by(&self, revoked: &BTreeSet<String>) -> Vec<String> {
+        let mut kept: BTreeMap<(&String, String), BTreeSet<String>> = BTreeMap::new();
+        for found in &self.found {
+            let Some(Access { layer: Layer { policy, .. }, .. }) = &found.access else { continue };
+            for binding in policy.bindings.iter().filter(|it| !has_expired(it, policy)) {
+                for member in binding.members.iter().filter(|it| revoked.contains(&identity(it))) {
+                    let role = describe(&binding.role, title(binding));
+                    kept.entry((member, role)).or_default().insert(found.matched.app());
+                }
+            }
+        }
+        let clause =
+            |((member, role), apps)| format!("{member} keeps {role} on {}", name_apps(&apps));
+        kept.into_iter().map(clause).collect()
+    }
+
     /// What to say, if IAP is off on any match.
     pub fn iap_is_off(&self) -> Option<String> {
-        let open: Vec<_> = self.backends().filter(|backend| !backend.iap_enabled()).collect();
+        let open = Vec::from_iter(self.found.iter().filter(|found| !found.backend.iap_enabled()));
+        let apps = BTreeSet::from_iter(open.iter().map(|found| found.matched.app()));
+        let verb = if apps.len() == 1 { "is" } else { "are" };
         (!open.is_empty()).then(|| {
             format!(
-                "IAP is off on the backend service {}, so its policy protects nothing",
-                list(open)
+                "{} {verb} open to anybody, since IAP is off on the backend service {}",
+                list(apps),
+                list(open.iter().map(|found| &found.backend))
             )
         })
     }
