@@ -130,7 +130,8 @@ impl Reason {
     pub fn lines(&self) -> String {
         let details = self.details.iter().map(|detail| format!("\n  {}", one_line(detail)));
         let hints = self.hints.iter().map(|hint| format!("\n  hint: {}", one_line(hint)));
-        let commands = self.commands.iter().map(|command| format!("\n  {}", one_line(command)));
+        // A line that is indented this far is never wrapped, so it can be pasted.
+        let commands = self.commands.iter().map(|it| format!("\n    {}", one_line(it)));
         one_line(&self.cause) + &String::from_iter(details.chain(hints).chain(commands))
     }
 

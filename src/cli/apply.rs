@@ -41,7 +41,7 @@ pub async fn with_files(
     let mut report = run(given, &config).await.map_err(failed)?;
     // The files come first: after a signal, the host may not leave much time.
     let published = publish(given, dir, &mut report);
-    console::summary(&report);
+    console::summary(&report, given.log_screen());
     published?;
     info!("outputs: {}", files::paths(dir));
     Ok(report.status)
@@ -51,7 +51,7 @@ pub async fn with_files(
 fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), WriteError> {
     let mut result = files::write_shell(dir, report).and(hosts::write_outputs(&given.env, report));
     if given.command == Command::Plan {
-        result = result.and(given.print(&console::plan(report)));
+        result = result.and(given.print(&console::plan(report, given.stdout_screen())));
     }
     if result.is_err() {
         report.status = Status::Failed;
@@ -67,7 +67,7 @@ fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), Wr
 pub async fn external(given: &Invocation) -> Result<Status, Failure> {
     let config = given.config(Command::External)?;
     let report = run(given, &config).await?;
-    console::summary(&report);
+    console::summary(&report, given.log_screen());
     if report.status == Status::Succeeded {
         given.print(&format!("{}\n", report.flat_outputs()))?;
     }

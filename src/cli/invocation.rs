@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use super::arguments::{self, Arguments};
 use super::report::files::WriteError;
+use super::report::log;
+use super::report::screen::Screen;
 use crate::config::controls::{Command, Controls};
 use crate::config::{Config, variables};
 use crate::google::auth::choice;
@@ -70,6 +72,14 @@ impl Invocation {
         flag.filter(|it| !is_left_out(&it.to_string_lossy()))
             .or(self.controls.output_dir.as_deref())
             .map(|dir| self.env.resolve(dir))
+    }
+
+    pub fn stdout_screen(&self) -> Screen {
+        Screen::new(self.host.stdout_width(), &self.env)
+    }
+
+    pub fn log_screen(&self) -> Screen {
+        log::screen(&self.controls, &self.env, &*self.host)
     }
 
     pub fn print(&self, text: &str) -> Result<(), WriteError> {

@@ -64,7 +64,7 @@ pub async fn run<T>(
         }
     };
     let end = tokio::task::LocalSet::new().run_until(supervised).await;
-    progress.journal.flush();
+    progress.finish_logging();
     Ok(end)
 }
 

@@ -85,7 +85,7 @@ pub struct Row {
 pub struct Progress {
     pub rows: Vec<Rc<Row>>,
     pub is_plan: bool,
-    pub journal: Rc<Journal>,
+    journal: Rc<Journal>,
     one_has_moved: Notify,
 }
 
@@ -275,6 +275,12 @@ impl Progress {
     /// Writes the log for as long as the run goes on.
     pub async fn keep_logging(&self, deadline: Duration) -> Infallible {
         tokio::join!(biased; self.journal.keep_flushing(), self.heartbeat(deadline)).0
+    }
+
+    /// Writes what was held back, and erases the passing line, since stdout may share the terminal.
+    pub fn finish_logging(&self) {
+        self.journal.flush();
+        info!(passing = true, "");
     }
 
     fn tell_of_failures(&self) {

@@ -22,7 +22,9 @@ pub trait Host {
     fn stdin(&self) -> Box<dyn Read>;
     fn stdout(&self) -> Box<dyn Write>;
     fn stderr(&self) -> Box<dyn Write + Send>;
-    fn stderr_is_terminal(&self) -> bool;
+    /// The columns of the terminal that stdout goes to. `None`: it goes elsewhere.
+    fn stdout_width(&self) -> Option<usize>;
+    fn stderr_width(&self) -> Option<usize>;
     /// Starts to catch signals. The future gives the first one.
     fn catch_signals(&self) -> io::Result<LocalBoxFuture<'static, Signal>>;
     fn now(&self) -> Timestamp;

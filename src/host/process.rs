@@ -2,7 +2,8 @@
 
 use std::error::Error;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use futures_util::FutureExt;
@@ -40,8 +41,12 @@ impl Host for Process {
         Box::new(io::stderr())
     }
 
-    fn stderr_is_terminal(&self) -> bool {
-        io::stderr().is_terminal()
+    fn stdout_width(&self) -> Option<usize> {
+        width_of(io::stdout())
+    }
+
+    fn stderr_width(&self) -> Option<usize> {
+        width_of(io::stderr())
     }
 
     fn catch_signals(&self) -> io::Result<LocalBoxFuture<'static, Signal>> {
@@ -70,6 +75,11 @@ impl Host for Process {
     fn send(&self, request: RequestBuilder) -> LocalBoxFuture<'_, Result<Response, SendError>> {
         async { Ok(request.send().await?) }.boxed_local()
     }
+}
+
+/// A terminal that does not know its size, as under `docker run -t` in CI, counts as a pipe.
+fn width_of(stream: impl AsFd) -> Option<usize> {
+    terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
 }
 
 impl From<reqwest::Error> for SendError {

@@ -68,7 +68,7 @@ fn json_has_each_field_and_null_where_it_is_unknown() {
     let expected = json!({
         "service": "shop/admin", "port": "8080", "backend": admin.name, "id": admin.id,
         "region": "europe-west1", "iap_enabled": false, "proven": true, "members": [],
-        "cluster": "prod", "exposure": "external", "hosts": [], "access": [],
+        "cluster": "prod", "exposure": "external", "hosts": [], "access": [], "open": true,
     });
     assert_eq!(rows[1], expected);
     assert_eq!((&rows[2]["id"], &rows[2]["iap_enabled"]), (&json!(web.id), &json!(true)));
@@ -76,7 +76,7 @@ fn json_has_each_field_and_null_where_it_is_unknown() {
     let lone = json!({
         "service": "shop/worker", "port": "9000", "backend": null, "id": null,
         "region": null, "iap_enabled": null, "proven": true, "members": null,
-        "cluster": "prod", "exposure": null, "hosts": [], "access": null,
+        "cluster": "prod", "exposure": null, "hosts": [], "access": null, "open": null,
     });
     assert_eq!(rows[3], lone);
 }

@@ -95,6 +95,7 @@ pub struct TestHost {
     pub stdin: String,
     pub stdout: Stream,
     pub stderr: Stream,
+    pub terminal_width: Option<usize>,
     pub signals: Rc<Signals>,
     pub clock: Clock,
     pub network: Network,
@@ -125,8 +126,12 @@ impl Host for TestHost {
         Box::new(self.stderr.clone())
     }
 
-    fn stderr_is_terminal(&self) -> bool {
-        false
+    fn stdout_width(&self) -> Option<usize> {
+        self.terminal_width
+    }
+
+    fn stderr_width(&self) -> Option<usize> {
+        self.terminal_width
     }
 
     fn catch_signals(&self) -> io::Result<LocalBoxFuture<'static, Signal>> {

@@ -240,6 +240,7 @@ impl Scene {
             program: vec![BINARY.to_owned()],
             env: self.simulator.environment().into_iter().collect(),
             stdin: String::new(),
+            terminal_width: None,
         };
         latch.envs([("CLOUDSDK_AUTH_ACCESS_TOKEN", STATIC_TOKEN), ("LATCH_OUTPUT_DIR", ".")])
     }
@@ -285,6 +286,7 @@ pub struct Latch<'a> {
     program: Vec<String>,
     pub env: BTreeMap<String, String>,
     stdin: String,
+    terminal_width: Option<usize>,
 }
 
 impl<'a> Latch<'a> {
@@ -323,6 +325,11 @@ impl<'a> Latch<'a> {
 
     pub fn stdin(self, text: &str) -> Self {
         Self { stdin: text.to_owned(), ..self }
+    }
+
+    /// Both streams go to a terminal with this many columns. Only a run in memory has one.
+    pub fn on_a_terminal(self, columns: usize) -> Self {
+        Self { terminal_width: Some(columns), ..self }
     }
 
     /// Starts the binary by a link that has the name of this entry point.

@@ -166,6 +166,7 @@ fn start_in_memory<'a>(latch: &Latch, timeline: &'a Timeline) -> Way<'a> {
         stdin: latch.stdin.clone(),
         stdout: stdout.clone(),
         stderr: stderr.clone(),
+        terminal_width: latch.terminal_width,
         signals: signals.clone(),
         clock: timeline.clock.clone(),
         network: latch.scene.simulator.network().unwrap().clone(),

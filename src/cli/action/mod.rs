@@ -41,6 +41,6 @@ pub async fn post_step(given: &Invocation) -> Result<Status, Failure> {
     let report = async { run(&post, &Config { origin, ..post.config(command)? }).await }.await;
     identity::forget(&given.env);
     let report = report?;
-    console::summary(&report);
+    console::summary(&report, given.log_screen());
     Ok(report.status)
 }

@@ -6,7 +6,6 @@ mod rows;
 mod survey;
 mod table;
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use tracing::{Level, error, info};
@@ -30,10 +29,8 @@ use crate::kinds::backend::inherited;
 use crate::kinds::permissions::Permissions;
 use crate::reason::Reason;
 use crate::values::scope::Place;
-use crate::values::text::{self, duration, one_line};
+use crate::values::text::{self, duration};
 use crate::yaml::parser::MAX_BYTES;
-
-const MAX_GAPS_NAMED: usize = 3;
 
 pub fn permissions(place: &Place, needs: &mut Permissions) {
     needs.search(place, &search());
@@ -83,45 +80,54 @@ fn show(given: &Invocation, config: &Config, listing: &Listing) -> Result<Status
     let mut errors = Vec::new();
     match format {
         Some(Format::Json) => given.print(&table::json(rows, hosts.as_ref()))?,
-        Some(Format::Text) | None => given.print(&table::text(rows, hosts.as_ref()))?,
+        Some(Format::Text) | None => {
+            given.print(&table::text(rows, hosts.as_ref(), given.stdout_screen()))?
+        }
         Some(Format::Config) => {
             let cluster = config.scope.place(&listing.project).cluster;
             match config::render(listing, cluster.as_ref()) {
                 (text, targets) if text.len() <= MAX_BYTES && targets <= MAX_TARGETS => {
                     given.print(&text)?
                 }
-                (text, targets) => errors.push(format!(
-                    "the config would have {targets} targets in {} bytes, and one file may have \
-                     {MAX_TARGETS} in {MAX_BYTES}. Write one file for each cluster, with --cluster",
-                    text.len()
-                )),
+                (text, targets) => {
+                    let cause = format!(
+                        "the config would have {targets} targets in {} bytes, and one file may \
+                         have {MAX_TARGETS} in {MAX_BYTES}",
+                        text.len()
+                    );
+                    let hint = "Write one file for each cluster, with --cluster";
+                    errors.push(Reason::refused(cause).hint(hint));
+                }
             }
         }
     }
-    let backends = rows.iter().filter_map(|row| row.entry.backend.as_ref());
-    let open = backends.filter(|backend| !backend.iap_enabled()).count();
+    let open = rows.iter().filter(|row| row.is_known_to_be_open()).count();
+    let gaps = Reason::of_all(rows.iter().filter_map(|row| row.gap.as_ref()));
+    let at_least = if gaps.is_some() { "at least " } else { "" };
     match rows.len() {
         0 => info!("no Service has a NEG or a backend service"),
-        count => info!("rows: {count}; with IAP off: {open}"),
+        count => info!("rows: {count}; open to the public: {at_least}{open}"),
     }
     let unproven = Vec::from_iter(rows.iter().filter(|row| row.entry.is_proven == Some(false)));
     if !unproven.is_empty() {
         info!("an unproven row may be another cluster's: none of its Pods is on this one's nodes");
     }
-    let gaps: BTreeSet<&String> = rows.iter().filter_map(|row| row.gap.as_ref()).collect();
-    let gaps = gaps.iter().take(MAX_GAPS_NAMED);
-    errors.extend(gaps.map(|gap| format!("members are missing: {gap}")));
+    errors.extend(
+        gaps.map(|gaps| Reason { cause: format!("members are missing: {}", gaps.cause), ..gaps }),
+    );
     let left_out = unproven.iter().filter_map(|row| row.entry.backend.as_ref());
     let left_out = Vec::from_iter(left_out.filter(|backend| backend.iap_enabled()));
     if matches!(format, Some(Format::Config)) && !left_out.is_empty() {
-        errors.push(format!(
-            "these are left out, since they are not proven to be this cluster's: {}. Run again \
-             once they have Pods, or without a cluster",
+        let cause = format!(
+            "these are left out, since they are not proven to be this cluster's: {}",
             text::list(left_out)
-        ));
+        );
+        errors.push(
+            Reason::refused(cause).hint("Run again once they have Pods, or without a cluster"),
+        );
     }
     for error in &errors {
-        error!("{}", one_line(error));
+        error!("{}", error.lines());
     }
     Ok(if errors.is_empty() { Status::Succeeded } else { Status::Failed })
 }

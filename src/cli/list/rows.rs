@@ -9,6 +9,7 @@ use crate::inventory::labels::is_gkes_own;
 use crate::kinds::backend::access::{self, Grant, Layer, Level, Roles};
 use crate::kinds::backend::inherited::Inherited;
 use crate::kinds::backend::policy::is_public;
+use crate::reason::Reason;
 
 pub type Hosts = HashMap<Link, BTreeSet<String>>;
 
@@ -18,7 +19,7 @@ pub struct Row {
     pub own: Option<(Layer, Roles)>,
     pub inherited: Rc<Inherited>,
     /// Why it may admit more than it shows.
-    pub gap: Option<String>,
+    pub gap: Option<Reason>,
 }
 
 impl Row {
@@ -43,6 +44,16 @@ impl Row {
 
     pub fn is_gkes_own(&self) -> bool {
         self.entry.service.as_deref().is_some_and(is_gkes_own)
+    }
+
+    /// True unless it is shown to be `protected`. `None`: it is no app.
+    pub fn is_open(&self) -> Option<bool> {
+        let is_an_app = self.entry.backend.is_some() && !self.is_gkes_own();
+        is_an_app.then(|| self.gap.is_some() || self.why_open().is_some())
+    }
+
+    pub fn is_known_to_be_open(&self) -> bool {
+        !self.is_gkes_own() && self.why_open().is_some()
     }
 
     /// Why it is not `protected`, as far as that is known.

@@ -162,15 +162,15 @@ impl Survey {
 }
 
 /// What was read, or why it is missing.
-fn noted<T>(read: Option<&error::Result<T>>) -> Result<&T, String> {
+fn noted<T>(read: Option<&error::Result<T>>) -> Result<&T, Reason> {
     match read {
         Some(Ok(value)) => Ok(value),
-        None => Err("the run ended before every policy was read".to_owned()),
+        None => Err(Reason::not_yet("the run ended before every policy was read")),
         // A denial is the same for every row, but for the backend service that it names.
         Some(Err(ApiError { class: Class::Denied, advice: Some(advice), .. })) => {
-            Err(format!("a policy cannot be read. {advice}"))
+            Err(Reason::refused("a policy cannot be read").hint(advice))
         }
-        Some(Err(error)) => Err(error.to_string()),
+        Some(Err(error)) => Err(error.clone().into()),
     }
 }
 

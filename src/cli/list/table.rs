@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use jiff::tz::Offset;
 use serde_json::{Value, json};
 
 use super::rows::{Hosts, Row};
-use crate::cli::report::{console, log};
+use crate::cli::report::screen::{BAD, Cell, PLAIN, Screen, Table};
 use crate::google::api::compute::BackendService;
 use crate::kinds::backend::access::{self, Grant, Level};
 use crate::values::text::{is_invisible, join, one_line, visible};
@@ -45,6 +46,7 @@ pub fn json(rows: &[Row], hosts: Option<&Hosts>) -> String {
             "exposure": backend.map(exposure),
             "hosts": hosts_of(row, hosts),
             "iap_enabled": backend.map(BackendService::iap_enabled),
+            "open": row.is_open(),
             "proven": entry.is_proven,
             "members": members,
             "access": grants.as_ref().map(|all| Value::from_iter(all.iter().map(access))),
@@ -71,11 +73,17 @@ pub fn inert_json(json: &str) -> String {
     inert
 }
 
-pub fn text(rows: &[Row], hosts: Option<&Hosts>) -> String {
-    let cells: Vec<[String; 9]> = rows.iter().map(|row| cells(row, hosts)).collect();
-    let mut table = vec![HEADINGS];
-    table.extend(cells.iter().map(|row| row.each_ref().map(String::as_str)));
-    let mut lines = console::table(&table);
+pub fn text(rows: &[Row], hosts: Option<&Hosts>, screen: Screen) -> String {
+    let mut table = Table::new(&HEADINGS, rows.iter().map(|row| cells(row, hosts, screen)));
+    let clusters =
+        BTreeSet::from_iter(rows.iter().map(|row| row.entry.cluster.as_ref().map(|it| &it.name)));
+    // Where there are several clusters, only that column tells a Service from its twin.
+    let least_needed_first = match clusters.len() {
+        1 => ["BACKEND", "REGION", "CLUSTER", "HOSTS", "EXPOSURE"],
+        _ => ["BACKEND", "REGION", "HOSTS", "EXPOSURE", "CLUSTER"],
+    };
+    let hidden = table.drop_to_fit(screen, &least_needed_first);
+    let mut lines = table.render(screen);
 
     let grants = rows.iter().flat_map(|row| row.grants().unwrap_or_default());
     // Every row repeats them, and `collect` would hold all the repeats at once.
@@ -84,22 +92,38 @@ pub fn text(rows: &[Row], hosts: Option<&Hosts>) -> String {
         inherited.insert((grant.layer.level, &grant.layer.holder, marked(&grant)));
     }
     if !inherited.is_empty() {
-        lines.push("\nAlso admitted wherever IAP is on, by a grant above:".to_owned());
+        lines.push(screen.wrap("\nAlso admitted wherever IAP is on, by a grant above:"));
     }
-    lines.extend(
-        inherited.iter().map(|(_, holder, member)| one_line(&format!("  {member}, on {holder}"))),
-    );
-    log::inert(&(join(lines, "\n") + "\n"))
+    for (_, holder, member) in inherited {
+        lines.push(screen.wrap(&one_line(&format!("  {member}, on {holder}"))));
+    }
+    if !hidden.is_empty() {
+        let hidden = join(hidden, ", ");
+        lines.push(screen.wrap(&format!("\nNo room for {hidden}. Add `| cat` to see them.")));
+    }
+    join(lines, "\n") + "\n"
 }
 
 fn marked(grant: &Grant) -> String {
-    let mark = if grant.binding.condition.is_some() { " (conditional)" } else { "" };
-    format!("{}{mark}", grant.member)
+    let member = one_line(grant.member);
+    match access::expression(grant.binding).map(access::expiry) {
+        Some(Some(expiry)) => {
+            format!("{member} (until {})", Offset::UTC.to_datetime(expiry).date())
+        }
+        Some(None) => format!("{member} (conditional)"),
+        None => member,
+    }
 }
 
-fn cells(row: &Row, hosts: Option<&Hosts>) -> [String; 9] {
+fn cells(row: &Row, hosts: Option<&Hosts>, screen: Screen) -> Vec<Cell> {
+    let on_a_terminal = screen.width.is_some();
     let (entry, backend) = (&row.entry, row.entry.backend.as_deref());
-    let cell = |value: Option<&str>| visible(value.unwrap_or("-"), MAX_CELL_CHARS);
+    let shown = |value: Option<&str>| visible(value.unwrap_or("-"), MAX_CELL_CHARS);
+    let cell = |value: Option<&str>| Cell::plain(&shown(value));
+    let name = backend.map(|backend| backend.name.as_str());
+    // A terminal may have no room for the column that names a backend service without a Service.
+    let service = shown(entry.service.as_deref().or(name.filter(|_| on_a_terminal)));
+    let style = if row.is_known_to_be_open() { BAD } else { PLAIN };
     let mark = if entry.is_proven == Some(false) { " (unproven)" } else { "" };
     let hosts = hosts_of(row, hosts).filter(|hosts| !hosts.is_empty()).map(|hosts| {
         let more = hosts.len().saturating_sub(MAX_HOSTS_SHOWN);
@@ -113,18 +137,19 @@ fn cells(row: &Row, hosts: Option<&Hosts>) -> [String; 9] {
         Some(grants) => {
             let own = grants.iter().filter(|grant| grant.layer.level == Level::Backend);
             let own: BTreeSet<String> = own.map(marked).collect();
-            if own.is_empty() { "none".to_owned() } else { one_line(&join(own, ", ")) }
+            let separator = if on_a_terminal { "\n" } else { ", " };
+            if own.is_empty() { "none".to_owned() } else { join(own, separator) }
         }
     };
-    [
-        cell(entry.service.as_deref()) + mark,
+    vec![
+        Cell::new(&(service + mark), style),
         cell(entry.port.as_deref()),
         cell(entry.cluster.as_ref().map(|cluster| cluster.name.as_str())),
-        cell(backend.map(|backend| backend.name.as_str())),
+        cell(name),
         cell(backend.map(BackendService::scope)),
         cell(backend.map(exposure)),
         cell(hosts.as_deref()),
         cell(is_on.map(|is_on| if is_on { "on" } else { "off" })),
-        members,
+        Cell::new(&members, style),
     ]
 }

@@ -2,17 +2,15 @@
 
 use tracing::{Level, info};
 
-use super::{Report, TargetReport, log, sentences};
+use super::screen::{BAD, Cell, GOOD, NOTABLE, PLAIN, Screen, Table};
+use super::{Report, TargetReport};
 use crate::engine::journal::Subjects;
-use crate::engine::outcome::Outcome;
+use crate::engine::outcome::{Outcome, Status};
 use crate::google::error::Class;
 use crate::reason::Reason;
 use crate::values::text::{duration, grouped, join, one_line};
 
-/// A wider cell pushes its own row out, and no other.
-const MAX_COLUMN: usize = 72;
-
-pub fn plan(report: &Report) -> String {
+pub fn plan(report: &Report, screen: Screen) -> String {
     let mut text = String::new();
     for TargetReport { subject, due, .. } in &report.targets {
         for change in due {
@@ -32,7 +30,7 @@ pub fn plan(report: &Report) -> String {
     for (subjects, reason) in shared_reasons(report, is_unmet) {
         text += &(subjects.with(&format!("not met: {}", reason.lines())) + "\n");
     }
-    log::inert(&text)
+    screen.wrap(&text)
 }
 
 /// The reasons of the targets that are meant, each with all the targets that share it.
@@ -46,7 +44,8 @@ fn shared_reasons(
         // One missing permission denies each target another request, but the remedy is the same.
         let is_denial = reason.class() == Some(Class::Denied) && !reason.hints.is_empty();
         let cause = (!is_denial).then_some(&reason.cause);
-        keyed.push(((cause, &reason.details, &reason.hints), (target.subject.clone(), reason)));
+        let key = (cause, &reason.details, &reason.hints, &reason.commands);
+        keyed.push((key, (target.subject.clone(), reason)));
     }
     let merged = |(_, group): (_, Vec<_>)| {
         let (subjects, reasons): (_, Vec<_>) = group.into_iter().unzip();
@@ -55,20 +54,9 @@ fn shared_reasons(
     grouped(keyed).into_iter().filter_map(merged).collect()
 }
 
-/// A line for each row, in columns.
-pub fn table<const N: usize>(rows: &[[&str; N]]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| row[column].len().min(MAX_COLUMN)).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
-    let line = |row: &[&str; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        join(cells, "  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
-}
-
 /// The results, then the errors, then the status.
-pub fn summary(report: &Report) {
-    results(report);
+pub fn summary(report: &Report, screen: Screen) {
+    results(report, screen);
     let after = report.waited.map(|waited| format!(" after {}", duration(waited)));
     let still_pending = format!("still pending{}: ", after.unwrap_or_default());
     for (outcome, lead) in [(Outcome::Pending, &*still_pending), (Outcome::Failed, "")] {
@@ -80,37 +68,51 @@ pub fn summary(report: &Report) {
     if report.waited.is_some() {
         info!("the deadline has passed; to wait longer, set LATCH_TIMEOUT");
     }
-    info!("status: {} ({})", <&str>::from(report.status), report.counts());
+    let style = match report.status {
+        Status::Succeeded => GOOD,
+        Status::ChangesPending => NOTABLE,
+        Status::Failed | Status::TimedOut | Status::Interrupted(_) => BAD,
+    };
+    let status = <&str>::from(report.status);
+    let line = screen.wrap(&format!("status: {status} ({})", report.counts()));
+    info!(laid_out = true, "{}", line.replacen(status, &screen.paint(style, status), 1));
 }
 
 /// A target that ends in an error has a row only if it changed something first.
-fn results(report: &Report) {
+fn results(report: &Report, screen: Screen) {
     let mut keyed = Vec::new();
     for target in report.targets.iter().filter(|target| !target.is_only_counted) {
         let TargetReport { subject, result, reason, is_an_error, .. } = target;
-        let cause = reason.iter().filter(|_| !is_an_error).map(|reason| reason.cause.clone());
-        let detail = sentences([result.clone()].into_iter().chain(cause));
+        let cause = reason.iter().filter(|_| !is_an_error).map(|reason| &reason.cause);
+        let detail = join([result].into_iter().chain(cause).filter(|it| !it.is_empty()), "; ");
         // Targets share a row if all that they have to show is the same cause.
         let own_row = (!result.is_empty()).then_some(&subject.id);
         if !detail.is_empty() {
             keyed.push(((own_row, subject.outcome, detail), subject.clone()));
         }
     }
-    let mut rows = vec![["TARGET", "KIND", "OUTCOME", "DETAIL"].map(str::to_owned)];
-    let mut fields = Vec::new();
-    for ((.., detail), subjects) in grouped(keyed) {
+    let (mut rows, mut fields) = (Vec::new(), Vec::new());
+    for ((_, shared_outcome, detail), subjects) in grouped(keyed) {
+        let style = match shared_outcome {
+            Outcome::Changed => GOOD,
+            Outcome::Unchanged => PLAIN,
+            Outcome::NotApplicable | Outcome::WouldChange | Outcome::Pending => NOTABLE,
+            Outcome::Failed => BAD,
+        };
         let subjects = Subjects(subjects);
         let [id, kind, outcome] = subjects.fields();
-        rows.push([subjects.name(), kind.clone(), outcome.clone(), detail]);
+        let (name, detail) = (Cell::plain(&subjects.name()), Cell::plain(&one_line(&detail)));
+        rows.push(vec![name, Cell::plain(&kind), Cell::new(&outcome, style), detail]);
         fields.push([id, kind, outcome]);
     }
-    let rows = Vec::from_iter(rows.iter().map(|row| row.each_ref().map(String::as_str)));
-    if let [heading, lines @ ..] = &table(&rows)[..]
+    let mut table = Table::new(&["TARGET", "KIND", "OUTCOME", "DETAIL"], rows.into_iter());
+    table.drop_to_fit(screen, &["KIND"]);
+    if let [heading, lines @ ..] = &table.render(screen)[..]
         && !lines.is_empty()
     {
-        info!("{heading}");
+        info!(laid_out = true, "{heading}");
         for (line, [id, kind, outcome]) in lines.iter().zip(fields) {
-            info!(id, kind, outcome, "{line}");
+            info!(id, kind, outcome, laid_out = true, "{line}");
         }
     }
 }

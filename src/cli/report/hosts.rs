@@ -6,7 +6,7 @@ use std::path::Path;
 use tracing::warn;
 
 use super::files::{self, WriteError};
-use super::{Report, TargetReport, log};
+use super::{Report, TargetReport, screen};
 use crate::engine::outcome::Outcome;
 use crate::values::env::Env;
 use crate::values::text::shorten;
@@ -76,5 +76,5 @@ fn markdown(text: &str) -> String {
     let escape = |c: char| {
         if "\\`*_[]<>|&~#@$!:".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() }
     };
-    log::inert(&shorten(text, 2000)).chars().map(escape).collect()
+    screen::inert(&shorten(text, 2000)).chars().map(escape).collect()
 }

@@ -9,10 +9,11 @@ use tracing::subscriber::Interest;
 use tracing::{Dispatch, Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
+use super::screen::{BAD, NOTABLE, PLAIN, Screen, inert};
 use crate::config::controls::{Controls, LogFormat, LogLevel};
 use crate::host::Host;
 use crate::values::env::Env;
-use crate::values::text::{join, one_line, shorten};
+use crate::values::text::shorten;
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
 
@@ -20,59 +21,59 @@ struct Log {
     stderr: Mutex<Box<dyn Write + Send>>,
     format: LogFormat,
     level: Level,
-    /// Whether the last line of the terminal is kept for passing lines.
-    shows_progress: bool,
+    screen: Screen,
 }
 
-pub fn subscriber(controls: &Controls, env: &Env, host: &dyn Host) -> Dispatch {
-    let format = match controls.log_format {
+fn format(controls: &Controls, env: &Env) -> LogFormat {
+    match controls.log_format {
         Some(format) => format,
         None if env.on_cloud_run() => LogFormat::Json,
         None if env.get("GITHUB_ACTIONS") == Some("true") => LogFormat::Github,
         None => LogFormat::Text,
-    };
+    }
+}
+
+/// Where the log goes. Only the text format takes notice of a terminal.
+pub fn screen(controls: &Controls, env: &Env, host: &dyn Host) -> Screen {
+    Screen::new(host.stderr_width().filter(|_| format(controls, env) == LogFormat::Text), env)
+}
+
+pub fn subscriber(controls: &Controls, env: &Env, host: &dyn Host) -> Dispatch {
     let level = match controls.log {
         Some(LogLevel::Error) => Level::ERROR,
         Some(LogLevel::Warn) => Level::WARN,
         Some(LogLevel::Info) | None => Level::INFO,
         Some(LogLevel::Debug) => Level::DEBUG,
     };
-    let on_terminal = host.stderr_is_terminal() && env.get("TERM") != Some("dumb");
-    let shows_progress = on_terminal && format == LogFormat::Text;
-    let log = Log { stderr: Mutex::new(host.stderr()), format, level, shows_progress };
+    let (format, screen) = (format(controls, env), screen(controls, env, host));
+    let log = Log { stderr: Mutex::new(host.stderr()), format, level, screen };
     tracing_subscriber::registry().with(log).into()
 }
 
-/// Text that no CI runner will take for a command, and no terminal for an escape.
-pub fn inert(text: &str) -> String {
-    let line = |line| {
-        let line = one_line(line).replace("##[", "## [");
-        if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line }
-    };
-    join(text.split('\n').map(line), "\n")
-}
-
 impl Log {
-    fn render(&self, level: Level, Line { message, mut fields, .. }: Line) -> String {
-        let message = inert(&message);
-        let (word, severity) = match level {
-            Level::ERROR => ("error", "ERROR"),
-            Level::WARN => ("warning", "WARNING"),
-            Level::INFO => ("", "INFO"),
-            _ => ("debug", "DEBUG"),
+    fn render(&self, level: Level, Line { message, mut fields, is_laid_out, .. }: Line) -> String {
+        let (word, severity, style) = match level {
+            Level::ERROR => ("error", "ERROR", BAD.bold()),
+            Level::WARN => ("warning", "WARNING", NOTABLE.bold()),
+            Level::INFO => ("", "INFO", PLAIN),
+            _ => ("debug", "DEBUG", PLAIN),
         };
         match self.format {
             LogFormat::Json => {
-                let mut object = json!({"severity": severity, "message": message});
+                let mut object = json!({"severity": severity, "message": inert(&message)});
                 object.as_object_mut().into_iter().for_each(|object| object.append(&mut fields));
                 object.to_string()
             }
-            _ if word.is_empty() => message,
             LogFormat::Github if level <= Level::WARN => {
-                let escaped = message.replace('%', "%25").replace('\n', "%0A");
+                let escaped = inert(&message).replace('%', "%25").replace('\n', "%0A");
                 format!("::{word} title=gke-latch::{escaped}")
             }
-            _ => format!("{word}: {message}"),
+            _ if is_laid_out => message,
+            _ if word.is_empty() => self.screen.wrap(&message),
+            _ => {
+                let text = self.screen.wrap(&format!("{word}: {message}"));
+                text.replacen(word, &self.screen.paint(style, word), 1)
+            }
         }
     }
 }
@@ -91,10 +92,10 @@ impl<S: Subscriber> Layer<S> for Log {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut line = Line::default();
         event.record(&mut line);
-        let clear = if self.shows_progress { CLEAR_LINE } else { "" };
+        let clear = if self.screen.takes_escapes { CLEAR_LINE } else { "" };
         let text = if !line.is_passing {
             format!("{clear}{}\n", self.render(*event.metadata().level(), line))
-        } else if self.shows_progress {
+        } else if self.screen.takes_escapes {
             // Line wrapping is off while it is drawn, so that a narrow terminal can erase it.
             format!("{clear}\x1b[?7l{}\x1b[?7h", shorten(&line.message, 200))
         } else {
@@ -109,7 +110,10 @@ impl<S: Subscriber> Layer<S> for Log {
 struct Line {
     message: String,
     fields: Map<String, Value>,
+    /// It is for a terminal's last line, and the next line replaces it.
     is_passing: bool,
+    /// It comes from a `Screen`, so it is inert already, and its escapes are our own colours.
+    is_laid_out: bool,
 }
 
 impl Visit for Line {
@@ -123,7 +127,10 @@ impl Visit for Line {
         self.fields.insert(name.to_owned(), value.into());
     }
 
-    fn record_bool(&mut self, _: &Field, is_passing: bool) {
-        self.is_passing = is_passing;
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        match field.name() {
+            "laid_out" => self.is_laid_out = value,
+            _ => self.is_passing = value,
+        }
     }
 }

@@ -4,6 +4,7 @@ pub mod console;
 pub mod files;
 pub mod hosts;
 pub mod log;
+pub mod screen;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -87,7 +87,7 @@ pub fn title(binding: &Binding) -> Option<&str> {
 }
 
 /// The time in `request.time < timestamp("...")`, if that is the whole expression.
-fn expiry(expression: &str) -> Option<Timestamp> {
+pub fn expiry(expression: &str) -> Option<Timestamp> {
     let compact: String = expression.split_whitespace().collect();
     let rest = compact.strip_prefix("request.time<")?.trim_start_matches('=');
     let quoted = rest.strip_prefix("timestamp(")?.strip_suffix(')')?;
