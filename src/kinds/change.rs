@@ -16,7 +16,7 @@ pub struct Change {
     /// The start of that list before the change, for a message.
     pub stored: Option<String>,
     /// Set if the resource is an app's IAP policy.
-    pub admission: Option<Admission>,
+    pub admission: Option<Box<Admission>>,
 }
 
 /// What a change to an IAP policy means for people.
@@ -114,7 +114,7 @@ impl Change {
     }
 
     fn deeds(&self) -> Vec<(Verb, String)> {
-        if let Some(Admission { granted, revoked, .. }) = &self.admission {
+        if let Some(Admission { granted, revoked, .. }) = self.admission.as_deref() {
             let revoked = revoked.iter().map(|member| (Verb::Revoke, member.clone()));
             return revoked.chain(granted.iter().map(|it| (Verb::Grant, it.clone()))).collect();
         }

@@ -214,7 +214,7 @@ pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, matched: &Match) -> C
     let (granted, revoked) = touched.partition(|member| iap.grants(&identity(member)));
     let binding = iap.is_for_one_binding().then(|| own.name());
     let admission = Admission { app: matched.app(), binding, granted, revoked };
-    Change { admission: Some(admission), ..change }
+    Change { admission: Some(Box::new(admission)), ..change }
 }
 
 /// The target's binding with no members, to find out whether its role admits anybody.
