@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::json;
 
-use super::entries::Entry;
 use super::rows::Row;
 use super::survey::Listing;
 use super::table::inert_json;
@@ -197,13 +196,12 @@ impl<'a> Writer<'a> {
             if entry.needs_port || siblings.iter().any(|row| row.entry.port != entry.port) {
                 keys.push(("port", port.clone()));
             }
-            // One that has no groups yet may be about to replace this one, whoever's it is.
-            let is_a_rival = |Entry { backend, cluster, port, .. }: &Entry| match backend {
-                Some(backend) if backend.groups().next().is_none() => true,
-                Some(_) => *port == entry.port && cluster.is_some(),
-                None => false,
-            };
-            if siblings.iter().filter(|row| is_a_rival(&row.entry)).count() > 1 {
+            // A port that is given by name may turn out to be this number.
+            let is_a_number = |port: &String| port.parse::<u16>().is_ok();
+            let may_be_this_port =
+                |other: &String| other == port || is_a_number(other) != is_a_number(port);
+            siblings.retain(|row| row.entry.port.as_ref().is_some_and(may_be_this_port));
+            if siblings.iter().filter(|row| row.entry.backend.is_some()).count() > 1 {
                 keys.extend(by_name);
             }
         } else {
