@@ -137,16 +137,19 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    /// A NEG without a description shows only the start of its namespace, in its name.
     fn may_cover(&self, candidate: &Candidate) -> bool {
         match (&candidate.service, self.search.namespace(), candidate.neg()) {
-            (None, Some(namespace), Some(neg)) => {
-                let name = neg.link.name();
-                name.contains(namespace.get(..8).unwrap_or(namespace))
-                    || labels::is_cut_from(name, &[namespace])
-            }
+            (None, Some(namespace), Some(neg)) => labels::may_be_in(neg.link.name(), namespace),
             (service, ..) => self.search.covers(service.as_deref()),
         }
+    }
+
+    fn may_be_excepted(&self, candidate: &Candidate) -> bool {
+        let Some(neg) = candidate.neg().filter(|_| candidate.service.is_none()) else {
+            return false;
+        };
+        let mut namespaces = self.search.except.iter().filter_map(|item| item.namespace());
+        namespaces.any(|namespace| labels::may_be_in(neg.link.name(), namespace))
     }
 
     fn finding(&self, candidate: Candidate, owner: Owner, wanted_port: Option<&Port>) -> Finding {
@@ -185,6 +188,9 @@ impl<'a> Inventory<'a> {
             Owner::Ours if !search.is_for_a_match() => Verdict::Ours,
             Owner::Ours if candidate.service.is_none() && search.namespace().is_some() => {
                 Verdict::Unproven("nothing tells its Service's namespace")
+            }
+            Owner::Ours if self.may_be_excepted(&candidate) => {
+                Verdict::Unproven("nothing tells its Service, which may be under `except`")
             }
             Owner::Ours if is_wanted_port.is_none() => Verdict::Unproven(UNKNOWN_PORT),
             Owner::Ours if self.has_stale_node_port(&candidate) => {

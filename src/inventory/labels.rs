@@ -75,6 +75,11 @@ pub fn tagged_cluster(tag: &str) -> Option<&str> {
     (id.len() == 8).then_some(name)
 }
 
+/// A NEG without a description shows only the start of its namespace, in its name.
+pub fn may_be_in(neg: &str, namespace: &str) -> bool {
+    neg.contains(namespace.get(..8).unwrap_or(namespace)) || is_cut_from(neg, &[namespace])
+}
+
 /// The `ID` in `gkegw1-ID-`, which starts the name of everything that one cluster's Gateways have.
 pub fn gateway_id(name: &str) -> Option<&str> {
     Some(name.strip_prefix("gkegw1-")?.split_once('-')?.0)

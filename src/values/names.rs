@@ -201,8 +201,13 @@ pub enum Exception {
 }
 
 impl Exception {
-    pub fn is_a_name(&self) -> bool {
-        matches!(self, Self::BackendService(_))
+    /// `None`: it is a backend service's name.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Service(service) => Some(service.parts().0),
+            Self::Namespace(namespace) => Some(namespace),
+            Self::BackendService(_) => None,
+        }
     }
 
     pub fn has_service(&self, service: &str) -> bool {

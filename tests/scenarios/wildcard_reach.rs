@@ -250,3 +250,16 @@ fn gone_waits_neither_for_an_excepted_app_nor_for_what_that_app_keeps_alive() {
         scene.assert_writes(0);
     });
 }
+
+#[test]
+fn an_app_whose_neg_does_not_name_its_service_is_not_edited_if_it_may_be_excepted() {
+    let (scene, web) = web_with(&[binding(ACCESSOR, &[ANA])]);
+    scene.world().edit_negs(&scene.prod.negs("shop/web", 80), "description", "".into());
+    scene.world().backend(&web)["description"] = "".into();
+    let except = |item: &str| revoke_ana(&scene, "*/*").env("LATCH_EXCEPT", item);
+    except("shop/web").is_pending().says("may be under `except`");
+    except(&web.name).exits(0);
+    assert_eq!(scene.world().accessors(&web), [ANA]);
+    except("ci/*").exits(0);
+    assert_eq!(scene.world().accessors(&web), [""; 0]);
+}

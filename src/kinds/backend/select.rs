@@ -175,7 +175,7 @@ impl BackendSettings {
             && (place.cluster.is_none() || place.cluster == other_place.cluster);
         let is_narrowed = self.region.is_some() || self.cluster_uid.is_some();
         let may_be_excepted =
-            self.except.iter().any(|it| it.is_a_name() || it.has_service(&service));
+            self.except.iter().any(|it| it.namespace().is_none() || it.has_service(&service));
         is_in_place && !is_narrowed && !may_be_excepted && self.search().covers(Some(&service))
     }
 }

@@ -67,7 +67,11 @@ impl<'a> Model<'a> {
 
     pub fn select(&self, target: &Target, backend: &Backend) -> Selection<'a> {
         let mut selection = Selection::default();
-        let is_hidden = |app| backend.service.is_some_and(|it| hides_namespace(it, app));
+        let excepts_services = backend.except.iter().any(|it| matches!(it, Exception::Service(_)));
+        let is_hidden = |app: &LiveApp| {
+            backend.service.is_some_and(|it| hides_namespace(it, app))
+                || excepts_services && app.sort == Sort::Undescribed
+        };
         let candidates = self.state.apps.iter().filter(|app| {
             // A port that is given by name may turn out to be any.
             let may_fit = backend.reaches(&app.origin) && !is_port_evident(app);

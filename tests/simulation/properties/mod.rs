@@ -13,7 +13,7 @@ use crate::generate;
 use crate::model::contradictions::{self, Contradiction};
 use crate::model::{Model, Verdict, backends};
 use crate::stage::{Record, Stage, is_for};
-use crate::state::{Edit, State};
+use crate::state::{Edit, LiveApp, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Property {
@@ -270,6 +270,24 @@ impl Checker<'_> {
         (is_old && !is_excused).then_some(LastCheckIsFresh)
     }
 
+    /// A target's checks wait for any other that may yet turn out to share its backend service.
+    fn awaits_a_searching_target(&self, record: &Record, target: &Target) -> bool {
+        let state = record.final_state();
+        self.case.targets.iter().filter(|other| other.id != target.id).any(|other| {
+            let has_found_nothing =
+                record.run.json["outputs"][format!("{}_id", other.id)].is_null();
+            let may_share = |app: &LiveApp| {
+                backends::fits(target, app)
+                    && other.backend().is_some_and(|it| it.picks(&app.origin))
+            };
+            record.run.outcome(&other.id) == "pending"
+                && has_found_nothing
+                && other.backend().is_some_and(|it| !it.is_wildcard())
+                && state.apps.iter().any(may_share)
+                && self.verdict(other, state).can_wait()
+        })
+    }
+
     fn finishes(&mut self, record: &Record, target: &Target, verdicts: &[Verdict]) {
         let has_lasting_error = self.case.history.lasting_error.is_some();
         let property = if has_lasting_error { ResourcesAreIndependent } else { Finishes };
@@ -278,7 +296,7 @@ impl Checker<'_> {
         let is_undisturbed = last_upset(record, verdicts).is_none();
         let has_right_outcome = match outcome {
             "failed" => verdicts.iter().any(Verdict::can_fail),
-            "pending" => last.can_wait(),
+            "pending" => last.can_wait() || self.awaits_a_searching_target(record, target),
             // A run that does not exit 0 has no last check, so it need not see later changes.
             _ => record.run.code == 0 || !is_undisturbed || last.objections().is_empty(),
         };
@@ -438,9 +456,9 @@ impl Checker<'_> {
                 Vec::from_iter(own.map(|exchange| exchange.status))
             };
             let (statuses, usual) = (statuses(record), statuses(without_errors).len());
-            // A slower run may need a last check, and may miss a chance to share a read or a write.
+            // A slower run may need two last checks, and may miss a chance to share a request.
             let targets = self.case.targets.iter().filter(|it| backends::fits(it, app)).count();
-            let limit = usual + 1 + 3 * targets.saturating_sub(1);
+            let limit = usual + 2 + 3 * targets.saturating_sub(1);
             if statuses.iter().all(|status| *status == Some(200)) && statuses.len() > limit {
                 let (number, count) = (app.number, statuses.len());
                 let detail =
