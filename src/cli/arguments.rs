@@ -1,96 +1,34 @@
-//! The command line.
+//! The command line, built from the table of settings.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ValueEnum, value_parser};
 
+use super::examples;
 use crate::config::controls::Command;
-use crate::config::variables::{Flags, KeyFlag};
+use crate::config::variables::Flags;
+use crate::kinds::SECTIONS;
 use crate::values::env::is_left_out;
 use crate::values::text::join;
+use crate::values::variables::{
+    COMMON, CONTROLS, Flag, SHORTHANDS, Setting, TOP_LEVEL, all, flag_name, of_targets,
+};
 use crate::yaml::node::ConfigError;
 
-const TEMPLATE: &str = "\
-{about}
+const ABOUT: &str = "Waits for the resources that GKE creates late, then applies settings to them";
 
-Usage: gke-latch [COMMAND] [OPTIONS]
-
-Look, and change nothing:
-  list         Show the project's Services, their backend services, and who may pass IAP
-                 gke-latch list --project shop
-  plan         Show what apply would change, without waiting; exit 4 if anything
-                 LATCH_IAP_MEMBERS=group:dev@example.com gke-latch plan --cluster prod \\
-                   --service shop/web
-
-Run as a step of a pipeline:
-  apply        The default. Wait for the targets, change them, read them back, write the outputs
-                 deploy:   LATCH_SERVICE=shop/web LATCH_IAP_MEMBERS=group:dev@example.com \\
-                           LATCH_URL=https://shop.example.com/ gke-latch --cluster prod
-                 reach:    LATCH_AUTHORIZE=self LATCH_REACHABLE=true gke-latch --cluster prod
-                 teardown: LATCH_WAIT_FOR=gone gke-latch --cluster prod
-  wait         Wait for the targets and write the outputs; change nothing
-                 gke-latch wait --cluster prod --service shop/web
-  external     `wait`, for Terraform's external data source: a query on stdin, outputs on stdout
-                 echo '{\"service\": \"shop/web\"}' | gke-latch external
-
-Set up, offline:
-  validate     Check the config
-                 gke-latch validate --config latch.yaml
-  permissions  Print the smallest custom role for the config, per project
-                 gke-latch permissions --for plan > role.yaml
-  schema       Print the config's JSON Schema
-                 gke-latch schema > latch.schema.json
-
-Options, which beat their LATCH_ variables:
-{options}
-
-Exit codes: 0 as asked, 1 failed, 2 bad config or usage, 3 timed out, 4 plan found a change due.";
-
-/// Waits for the resources that GKE creates late, then applies settings to them.
-#[derive(Default, Parser)]
-#[command(version, help_template = TEMPLATE)]
+#[derive(Default)]
 pub struct Arguments {
     pub command: Option<Command>,
-    /// The project [default: the environment's, then the credentials']
-    #[arg(long, value_name = "ID")]
-    project: Option<String>,
-    /// The cluster, by name or path
-    #[arg(long, value_name = "NAME")]
-    cluster: Option<String>,
-    /// The cluster's region or zone [default: looked up]
-    #[arg(long, value_name = "NAME")]
-    location: Option<String>,
-    /// The Service of the target `backend`
-    #[arg(long, value_name = "NS/NAME")]
-    service: Option<String>,
-    /// That Service's port, by number or name
-    #[arg(long)]
-    port: Option<String>,
-    /// The config [default: latch.yaml, unless variables make a target]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Run only these targets of the config
-    #[arg(long, value_name = "ID,ID")]
-    only: Option<String>,
-    /// The deadline; 0 makes one pass and waits for nothing [default: 9m]
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<String>,
-    /// Where the output files go [default: /workspace if it exists, else here]
-    #[arg(long, value_name = "DIR")]
-    pub output_dir: Option<PathBuf>,
-    /// For `list`: text, json, or config for a latch.yaml [default: text]
-    #[arg(long, hide_possible_values = true)]
+    pub flags: Flags,
     pub format: Option<Format>,
-    /// For `permissions`: apply, plan, wait, external or list [default: apply]
-    #[arg(long = "for", value_name = "COMMAND", hide_possible_values = true)]
-    #[arg(value_parser = ["apply", "plan", "wait", "external", "list"])]
-    role_for: Option<String>,
+    /// The command whose role `permissions` prints.
+    pub role_for: Option<Command>,
     /// Set by action.yml.
-    #[arg(long, hide = true)]
     pub github_action: bool,
     /// What `--help` or `--version` asks to have printed.
-    #[arg(skip)]
     pub help_text: Option<String>,
 }
 
@@ -102,36 +40,14 @@ pub enum Format {
 }
 
 impl Arguments {
-    pub fn flags(&self) -> Flags {
-        // As for its variable, an empty `--timeout` is unset. For the others it is a mistake.
-        let timeout = self.timeout.clone().filter(|text| !text.trim().is_empty());
-        let keys = [
-            ("--project", "LATCH_PROJECT", &self.project),
-            ("--cluster", "LATCH_CLUSTER", &self.cluster),
-            ("--location", "LATCH_LOCATION", &self.location),
-            ("--service", "LATCH_SERVICE", &self.service),
-            ("--port", "LATCH_PORT", &self.port),
-            ("--timeout", "LATCH_TIMEOUT", &timeout),
-        ];
-        let given = |text: &Option<String>| text.clone().filter(|text| !is_left_out(text));
-        let keys = keys.into_iter().filter_map(|(name, variable, text)| {
-            Some(KeyFlag { name, variable, text: given(text)? })
-        });
-        let config = self.config.clone().filter(|path| !is_left_out(&path.to_string_lossy()));
-        Flags { config, only: given(&self.only), keys: keys.collect() }
-    }
-
-    pub fn role_for(&self) -> Command {
-        let named = self.role_for.as_deref().and_then(|name| Command::from_str(name, false).ok());
-        named.unwrap_or(Command::Apply)
-    }
-
-    /// Refuses a flag that the command would ignore.
+    /// Refuses a flag that the command would ignore. clap cannot, since a variable may name the
+    /// command.
     pub fn require_fit(&self, command: Command) -> Result<(), ConfigError> {
-        let picks_targets = self.service.is_some() || self.port.is_some() || self.only.is_some();
-        let mistake = match command {
-            Command::List if picks_targets => {
-                "`list` shows every Service, and takes no --service, --port or --only"
+        let for_targets = of_targets().chain(COMMON).map(|setting| setting.variable);
+        let picks_targets = for_targets.chain(["LATCH_ONLY"]).find(|name| self.flags.has(name));
+        let mistake = match picks_targets.map(flag_name) {
+            Some(flag) if command == Command::List => {
+                &format!("`list` shows every Service, and takes no {flag}")
             }
             _ if self.role_for.is_some() && command != Command::Permissions => {
                 "--for goes with `permissions` only"
@@ -147,12 +63,129 @@ impl Arguments {
 
 /// The arguments, and any mistake in them.
 pub fn read(words: &[OsString]) -> (Arguments, Result<(), ConfigError>) {
-    match Arguments::try_parse_from(words) {
+    match parse(words) {
         Ok(arguments) => (arguments, Ok(())),
         Err(help) if !help.use_stderr() => {
             (Arguments { help_text: Some(help.to_string()), ..Arguments::default() }, Ok(()))
         }
-        Err(error) => (salvage_arguments(words), Err(usage_error(&error))),
+        Err(error) => {
+            let salvaged = salvage_arguments(words);
+            let mistake = usage_error(&error, salvaged.command);
+            (salvaged, Err(mistake))
+        }
+    }
+}
+
+fn parse(words: &[OsString]) -> Result<Arguments, clap::Error> {
+    let before = program().try_get_matches_from(words)?;
+    let (name, after) = before.subcommand().unzip();
+    let command = name.and_then(|name| Command::from_str(name, false).ok());
+    let mut arguments = Arguments { command, ..Arguments::default() };
+    // A flag may stand on either side of the command. clap's global flags allow that too, but they
+    // drop the earlier value of a flag that is on both sides.
+    let sides = || [&before].into_iter().chain(after);
+    let value_of = |flag: &str| {
+        let mut values = sides().filter_map(|side| side.get_raw(flag)).flatten();
+        match (values.next(), values.next()) {
+            (value, None) => Ok(value),
+            _ => Err(clap::Error::raw(
+                ErrorKind::ArgumentConflict,
+                format!("the argument '{flag}' cannot be used multiple times"),
+            )),
+        }
+    };
+    for Setting { variable, .. } in with_flags(all()) {
+        let value = value_of(&flag_name(variable))?;
+        if let Some(value) = value.filter(|value| counts(variable, value)) {
+            arguments.flags.0.insert(variable, value.to_owned());
+        }
+    }
+    let word_of = |flag| value_of(flag).map(|value| value.and_then(OsStr::to_str));
+    arguments.format = word_of("--format")?.and_then(|word| Format::from_str(word, false).ok());
+    arguments.role_for = word_of("--for")?.and_then(|word| Command::from_str(word, false).ok());
+    arguments.github_action = sides().any(|side| side.get_flag("--github-action"));
+    Ok(arguments)
+}
+
+/// As for its variable, an empty `--timeout` is left out. For other flags it is a mistake.
+fn counts(variable: &str, value: &OsStr) -> bool {
+    let text = value.to_string_lossy();
+    !(is_left_out(&text) || variable == "LATCH_TIMEOUT" && text.trim().is_empty())
+}
+
+pub fn program() -> clap::Command {
+    let subcommand = |&command: &Command| {
+        let about = command.to_possible_value().and_then(|value| value.get_help().cloned());
+        clap::Command::new(command.to_string())
+            .display_name("gke-latch")
+            .about(about.unwrap_or_default())
+            .args(options(Some(command)))
+            .after_help(examples::of(command))
+    };
+    clap::Command::new("gke-latch")
+        .bin_name("gke-latch")
+        .version(env!("CARGO_PKG_VERSION"))
+        .propagate_version(true)
+        .about(ABOUT)
+        .args(options(None))
+        .subcommands(Command::value_variants().iter().map(subcommand))
+        .after_help(examples::OVERVIEW)
+}
+
+/// Every command takes every flag, and its help shows only those that it uses.
+fn options(command: Option<Command>) -> Vec<Arg> {
+    let mut options = vec![
+        flag("--format")
+            .value_name("FORMAT")
+            .value_parser(value_parser!(Format))
+            .help("What to print: a table (the default), JSON, or a latch.yaml")
+            .hide(command != Some(Command::List)),
+        flag("--for")
+            .value_name("COMMAND")
+            .value_parser(["apply", "plan", "wait", "external", "list"])
+            .help("The command that the role is for. Default: apply")
+            .hide(command != Some(Command::Permissions)),
+        flag("--github-action").action(ArgAction::SetTrue).hide(true),
+    ];
+    let has_targets = !matches!(command, None | Some(Command::List | Command::Schema));
+    let finds_only = matches!(command, Some(Command::Wait | Command::External));
+    for setting in with_flags(TOP_LEVEL.iter().chain(CONTROLS).chain(COMMON)) {
+        let is_used = match setting.variable {
+            "LATCH_ONLY" | "LATCH_IF_MISSING" => has_targets,
+            "LATCH_OUTPUT_DIR" => {
+                has_targets && !matches!(command, Some(Command::External | Command::Validate))
+            }
+            _ => command != Some(Command::Schema),
+        };
+        options.push(option(setting).hide(!is_used));
+    }
+    for shorthand in SHORTHANDS {
+        let heading = format!("{} (the target `{}`)", shorthand.subject, shorthand.id);
+        let section = SECTIONS.iter().find(|section| section.name == shorthand.section);
+        let ignored = section.filter(|_| finds_only).map_or(&[][..], |section| section.desired);
+        for setting in with_flags(shorthand.settings.iter()) {
+            let is_ignored = ignored.iter().any(|key| setting.key.split('.').next() == Some(key));
+            options.push(option(setting).help_heading(&heading).hide(!has_targets || is_ignored));
+        }
+    }
+    options
+}
+
+fn with_flags<'a>(all: impl Iterator<Item = &'a Setting>) -> impl Iterator<Item = &'a Setting> {
+    all.filter(|setting| setting.flag != Flag::NoFlag)
+}
+
+/// Its id is its name, with the dashes.
+fn flag(name: &str) -> Arg {
+    Arg::new(name.to_owned()).long(name.trim_start_matches('-').to_owned())
+}
+
+fn option(setting: &Setting) -> Arg {
+    let option = flag(&flag_name(setting.variable)).help(setting.help.trim_end_matches('.'));
+    match setting.flag {
+        Flag::NoFlag => option,
+        Flag::One(word) => option.value_name(word),
+        Flag::Path(word) => option.value_name(word).value_parser(value_parser!(PathBuf)),
     }
 }
 
@@ -161,20 +194,22 @@ fn salvage_arguments(words: &[OsString]) -> Arguments {
     let words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let after_flag =
         words.iter().skip_while(|word| *word != "--output-dir").nth(1).map(String::as_str);
+    let output_dir = after_flag
+        .or_else(|| words.iter().find_map(|word| word.strip_prefix("--output-dir=")))
+        .filter(|dir| !is_left_out(dir));
     Arguments {
         command: words.iter().skip(1).find_map(|word| Command::from_str(word, false).ok()),
-        output_dir: after_flag
-            .or_else(|| words.iter().find_map(|word| word.strip_prefix("--output-dir=")))
-            .map(PathBuf::from),
+        flags: Flags(output_dir.map(|dir| ("LATCH_OUTPUT_DIR", dir.into())).into_iter().collect()),
         ..Arguments::default()
     }
 }
 
-fn usage_error(error: &clap::Error) -> ConfigError {
+fn usage_error(error: &clap::Error, command: Option<Command>) -> ConfigError {
     let text = error.to_string();
     let cause = text
         .lines()
         .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
         .flat_map(str::split_whitespace);
-    ConfigError::new(format!("{}; see `gke-latch --help`", join(cause.skip(1), " ")))
+    let help = command.map_or("--help".to_owned(), |command| format!("help {command}"));
+    ConfigError::new(format!("{}; see `gke-latch {help}`", join(cause.skip(1), " ")))
 }

@@ -11,8 +11,9 @@ use crate::config::controls::{Command, Controls};
 use crate::config::{Config, variables};
 use crate::google::auth::choice;
 use crate::host::Host;
-use crate::values::env::{Env, is_left_out};
+use crate::values::env::Env;
 use crate::values::job::{self, Step};
+use crate::values::variables::PREFIX;
 use crate::yaml::node::ConfigError;
 
 /// The binary's second name, under which it is the Action's post step.
@@ -64,14 +65,12 @@ impl Invocation {
 
     /// The config, as `command` reads it.
     pub fn config(&self, command: Command) -> Result<Config, ConfigError> {
-        Config::load(command, &self.arguments.flags(), &self.controls, &self.env)
+        Config::load(command, &self.arguments.flags, &self.controls, &self.env)
     }
 
     pub fn chosen_dir(&self) -> Option<PathBuf> {
-        let flag = self.arguments.output_dir.as_deref();
-        flag.filter(|it| !is_left_out(&it.to_string_lossy()))
-            .or(self.controls.output_dir.as_deref())
-            .map(|dir| self.env.resolve(dir))
+        let flag = self.arguments.flags.path("LATCH_OUTPUT_DIR");
+        flag.or(self.controls.output_dir.as_deref()).map(|dir| self.env.resolve(dir))
     }
 
     pub fn stdout_screen(&self) -> Screen {
@@ -98,7 +97,7 @@ fn add_inputs(env: &mut Env) {
     let inputs = env.clone();
     for input in inputs.names() {
         let Some(name) = input.strip_prefix("INPUT_") else { continue };
-        let variable = format!("{}{name}", variables::PREFIX);
+        let variable = format!("{PREFIX}{name}");
         // The runner passes a misspelt input on, which is then refused as its variable would be.
         if variables::meant_by(&variable).is_some() {
             env.set(&variable, inputs.untrimmed(input).unwrap_or_default());

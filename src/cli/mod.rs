@@ -3,6 +3,7 @@
 mod action;
 mod apply;
 mod arguments;
+mod examples;
 mod invocation;
 mod list;
 mod offline;

@@ -19,7 +19,7 @@ pub fn validate(given: &Invocation) -> Result<Status, Failure> {
 }
 
 pub fn permissions(given: &Invocation) -> Result<Status, Failure> {
-    let command = given.arguments.role_for();
+    let command = given.arguments.role_for.unwrap_or(Command::Apply);
     let config = given.config(command)?;
     let mut needs = Permissions::new(command == Command::Apply);
     if command == Command::List {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use clap::ValueEnum;
 use tracing::info;
 
 use super::invocation::Invocation;
@@ -84,9 +83,7 @@ fn require_project(config: &Config, credentials: &Credentials) -> Result<(), Con
 
 /// The opening lines: what somebody who has only the log needs to know.
 fn introduce(command: Command, config: &Config, credentials: &Credentials, waits: bool) {
-    let name = command.to_possible_value();
-    let name = name.as_ref().map_or("", |name| name.get_name());
-    info!("gke-latch {} {name}, as {}", env!("CARGO_PKG_VERSION"), credentials.describe());
+    info!("gke-latch {} {command}, as {}", env!("CARGO_PKG_VERSION"), credentials.describe());
 
     let own_project = credentials.project.as_deref().unwrap_or("the metadata server's");
     let places: Vec<_> = config.scopes().iter().map(|scope| scope.place(own_project)).collect();

@@ -1,5 +1,6 @@
 //! The variables that steer a run, and have no key in the file.
 
+use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -7,12 +8,13 @@ use reqwest::Url;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
-use super::variables::{self, CONTROLS, PREFIX};
+use super::variables;
 use crate::google::api::own_address;
 use crate::google::http::endpoints::checked_url;
 use crate::values::env::Env;
 use crate::values::job::Step;
 use crate::values::names::Period;
+use crate::values::variables::{CONTROLS, PREFIX};
 use crate::yaml::node::{ConfigError, Origin};
 use crate::yaml::typed;
 
@@ -23,7 +25,6 @@ pub struct Controls {
     pub command: Option<Command>,
     pub config: Option<PathBuf>,
     pub config_yaml: Option<String>,
-    pub only: Option<String>,
     pub output_dir: Option<PathBuf>,
     #[serde(deserialize_with = "as_in_a_file")]
     pub log: Option<LogLevel>,
@@ -41,17 +42,33 @@ pub struct Controls {
     pub step: Option<Step>,
 }
 
+// The comments on the variants are the commands' help.
 #[derive(Clone, Copy, PartialEq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Command {
+    /// Show a project's apps, their backend services, and who may pass IAP
     List,
+    /// Show what apply would change, without waiting. Exit 4 if there is anything
     Plan,
+    /// Wait for the targets, change them, and write the outputs. This is the default, and no other
+    /// command changes the cloud
     Apply,
+    /// Wait for the targets and write the outputs, but change nothing
     Wait,
+    /// Wait, as Terraform's external data source: a query on stdin, the outputs on stdout
     External,
+    /// Check the config, offline
     Validate,
+    /// Print the smallest custom role for the config in each project, offline
     Permissions,
+    /// Print the config's JSON Schema
     Schema,
+}
+
+impl Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().iter().try_for_each(|value| f.write_str(value.get_name()))
+    }
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -88,7 +105,7 @@ impl Controls {
             |pairs: Vec<(String, String)>| envy::prefixed(PREFIX).from_iter::<_, Self>(pairs);
         let mut mistake = variables::require_utf8(env);
         let mut right = Vec::new();
-        for name in CONTROLS {
+        for name in CONTROLS.iter().map(|setting| setting.variable) {
             // The first line of inline YAML needs its indentation.
             let value =
                 if name == "LATCH_CONFIG_YAML" { env.untrimmed(name) } else { env.get(name) };
@@ -97,9 +114,7 @@ impl Controls {
             // Each is tried alone, since envy's error does not say which it was.
             match parse(vec![pair.clone()]) {
                 Ok(_) => right.push(pair),
-                Err(error) => {
-                    mistake = mistake.and(Err(ConfigError::at(Origin::Named(name), error)))
-                }
+                Err(error) => mistake = mistake.and(Err(ConfigError::of(name, error))),
             }
         }
         (parse(right).unwrap_or_default(), mistake)

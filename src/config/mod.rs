@@ -79,12 +79,12 @@ impl Config {
                 allow_inherited: AllowedInherited::new(&access.allow_inherited).into(),
                 project_came_from,
             };
-            targets = reader.read(&sections, flags.only.as_deref().or(controls.only.as_deref()))?;
+            targets = reader.read(&sections, given.get("LATCH_ONLY"))?;
         }
         if let Some((given_by, cluster)) =
             given.source_of("LATCH_CLUSTER").zip(scope.offline_place().cluster)
         {
-            targets::require_cluster_used(&targets, &cluster, given_by)?;
+            targets::require_cluster_used(&targets, &cluster, &given_by)?;
         }
         if targets.iter().any(|target| target.checked.uses_self) {
             controls.address_url()?;
@@ -120,6 +120,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::values::variables::{all, input_name};
 
     #[test]
     fn default_timing() {
@@ -137,8 +138,8 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
         let (action, manual) = (read("action.yml"), read("docs/environment.md"));
-        for variable in variables::known() {
-            let input = format!("\n  {}:\n", variables::input_name(variable));
+        for variable in all().map(|setting| setting.variable) {
+            let input = format!("\n  {}:\n", input_name(variable));
             assert!(action.contains(&input), "{variable}");
             assert!(manual.contains(&format!("`{variable}`")), "{variable}");
         }

@@ -26,7 +26,7 @@ pub fn from_env(env: &Env) -> Result<Option<Project>, ConfigError> {
             quote(its)
         )));
     }
-    typed::read_text(Origin::Named(name), project).map(Some)
+    typed::read_text(Origin::Named(name.to_owned()), project).map(Some)
 }
 
 /// Where the default project comes from, for a message.

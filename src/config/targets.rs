@@ -94,7 +94,7 @@ impl TargetReader<'_> {
     pub fn read(
         mut self,
         sections: &Node,
-        only: Option<&str>,
+        only: Option<(String, &str)>,
     ) -> Result<Vec<TargetConfig>, ConfigError> {
         let (chosen, omitted) = choose(gather(sections)?, only)?;
         let targets = chosen.into_iter().map(|unread| self.read_one(unread));
@@ -272,17 +272,17 @@ fn gather(sections: &Node) -> Result<Vec<Unread<'_>>, ConfigError> {
     Ok(all)
 }
 
-/// The chosen targets, and the omitted ones.
+/// The chosen targets, and the omitted ones. `only` is the flag or variable, and its text.
 fn choose<'a>(
     all: Vec<Unread<'a>>,
-    only: Option<&str>,
+    only: Option<(String, &str)>,
 ) -> Result<(Vec<Unread<'a>>, Vec<Unread<'a>>), ConfigError> {
-    let Some(only) = only else { return Ok((all, Vec::new())) };
+    let Some((given_by, only)) = only else { return Ok((all, Vec::new())) };
     let chosen = split_values(only);
     let unknown = chosen.iter().find(|id| !all.iter().any(|target| *target.id == **id));
     if unknown.is_some() || chosen.is_empty() {
         return Err(ConfigError::new(format!(
-            "--only (LATCH_ONLY): no target {}; the ids are {}",
+            "{given_by}: no target {}; the ids are {}",
             quote(unknown.map_or("", String::as_str)),
             list(all.iter().map(|target| &target.id))
         )));

@@ -1,34 +1,21 @@
-//! The `LATCH_` variables: which there are, and where each goes in the config.
+//! What the flags and the `LATCH_` variables give, and where each value goes in the config.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::Path;
 
 use tracing::warn;
 
 use crate::values::env::Env;
 use crate::values::parse::list_items;
 use crate::values::text::{nearest, quote, shorten};
-use crate::values::variables::{AUTHORIZE, IF_MISSING, SHORTHANDS, Shorthand, TOP_LEVEL, Variable};
+use crate::values::variables::{
+    self, COMMON, PREFIX, SHORTHANDS, Setting, Shorthand, TOP_LEVEL, flag_name, input_name,
+    of_targets,
+};
 use crate::yaml::expand;
 use crate::yaml::node::{ConfigError, Node, Origin, Value};
 use crate::yaml::parser;
-
-pub const PREFIX: &str = "LATCH_";
-
-/// Those that steer a run, and have no key in the file.
-pub const CONTROLS: [&str; 11] = [
-    "LATCH_COMMAND",
-    "LATCH_CONFIG",
-    "LATCH_CONFIG_YAML",
-    "LATCH_ONLY",
-    "LATCH_OUTPUT_DIR",
-    "LATCH_LOG",
-    "LATCH_LOG_FORMAT",
-    "LATCH_REQUEST_TIMEOUT",
-    "LATCH_PROPAGATION_GRACE",
-    "LATCH_POST_RELEASE",
-    "LATCH_ADDRESS_URL",
-];
 
 /// With those that make targets, these say what a run does, where, and whom it trusts.
 const NEVER_EMPTY: [&str; 7] = [
@@ -41,23 +28,13 @@ const NEVER_EMPTY: [&str; 7] = [
     "LATCH_ADDRESS_URL",
 ];
 
-fn of_targets() -> impl Iterator<Item = &'static Variable> {
-    SHORTHANDS.iter().flat_map(|shorthand| shorthand.variables)
-}
-
-pub fn known() -> impl Iterator<Item = &'static str> {
-    let keyed = TOP_LEVEL.iter().chain(of_targets()).map(|variable| variable.name);
-    CONTROLS.into_iter().chain(keyed).chain([IF_MISSING.name])
-}
-
-/// The name that a variable has as an Action input or in an `external` query.
-pub fn input_name(variable: &str) -> String {
-    variable.trim_start_matches(PREFIX).to_lowercase()
+fn known() -> impl Iterator<Item = &'static str> {
+    variables::all().map(|setting| setting.variable)
 }
 
 pub fn require_utf8(env: &Env) -> Result<(), ConfigError> {
     match known().find(|name| env.is_garbled(name)) {
-        Some(name) => Err(ConfigError::at(Origin::Named(name), "it is not UTF-8; set it anew")),
+        Some(name) => Err(ConfigError::of(name, "it is not UTF-8; set it anew")),
         None => Ok(()),
     }
 }
@@ -86,29 +63,18 @@ pub fn require_no_slip(env: &Env, config: &Node) -> Result<(), ConfigError> {
     Ok(())
 }
 
-/// What the command line says.
+/// The values on the command line, by the variable that each flag beats.
 #[derive(Default)]
-pub struct Flags {
-    pub config: Option<PathBuf>,
-    pub only: Option<String>,
-    pub keys: Vec<KeyFlag>,
-}
+pub struct Flags(pub BTreeMap<&'static str, OsString>);
 
 impl Flags {
-    fn beats(&self, variable: &str) -> bool {
-        match variable {
-            "LATCH_CONFIG" | "LATCH_CONFIG_YAML" => self.config.is_some(),
-            "LATCH_ONLY" => self.only.is_some(),
-            _ => self.keys.iter().any(|flag| flag.variable == variable),
-        }
+    pub fn has(&self, variable: &str) -> bool {
+        self.0.contains_key(variable)
     }
-}
 
-/// A flag that beats a variable which sets a key.
-pub struct KeyFlag {
-    pub name: &'static str,
-    pub variable: &'static str,
-    pub text: String,
+    pub fn path(&self, variable: &str) -> Option<&Path> {
+        self.0.get(variable).map(Path::new)
+    }
 }
 
 /// The variables, and the flags that beat them.
@@ -118,54 +84,53 @@ pub struct Given<'a> {
 }
 
 impl Given<'_> {
-    /// The text for a variable, and the name of the flag or variable that gave it.
-    fn get(&self, variable: &Variable) -> Option<(&'static str, &str)> {
-        let flag = self.flags.keys.iter().find(|flag| flag.variable == variable.name);
-        match flag {
-            Some(flag) => Some((flag.name, &flag.text)),
-            None => Some((variable.name, self.env.get(variable.name)?)),
+    /// The name of the flag or variable that gives a setting, and its text.
+    pub fn get(&self, variable: &str) -> Option<(String, &str)> {
+        match self.flags.0.get(variable) {
+            Some(text) => Some((flag_name(variable), text.to_str()?)),
+            None => Some((variable.to_owned(), self.env.get(variable)?)),
         }
     }
 
-    /// The flag or variable that gives this top-level variable's value, if either does.
-    pub fn source_of(&self, name: &str) -> Option<&'static str> {
-        self.get(TOP_LEVEL.iter().find(|variable| variable.name == name)?).map(|(source, _)| source)
+    /// The name of the flag or variable that gives a setting.
+    pub fn source_of(&self, variable: &str) -> Option<String> {
+        self.get(variable).map(|(name, _)| name)
     }
 
     /// The first variable or flag that makes a target.
-    pub fn first_of_a_target(&self) -> Option<&'static str> {
-        of_targets().find_map(|variable| self.get(variable)).map(|(origin, _)| origin)
+    pub fn first_of_a_target(&self) -> Option<String> {
+        of_targets().find_map(|setting| self.source_of(setting.variable))
     }
 
     pub fn overlay_top_level(&self, root: &mut Node) -> Result<(), ConfigError> {
-        TOP_LEVEL.iter().try_for_each(|variable| self.set(root, "", variable).map(drop))
+        TOP_LEVEL.iter().try_for_each(|setting| self.set(root, "", setting))
     }
 
-    /// Lays the targets' variables over the file's tree, and gives the ids of those targets.
+    /// Lays the targets' settings over the file's tree, and gives the ids of those targets.
     pub fn overlay_targets(&self, root: &mut Node) -> Result<Vec<&'static str>, ConfigError> {
         let mut ids = Vec::new();
-        for &Shorthand { section, id, variables } in SHORTHANDS {
-            let target = format!("{section}.{id}.");
-            let mut is_made = false;
-            for variable in variables {
-                is_made |= self.set(root, &target, variable)?;
+        for &Shorthand { section, id, settings, .. } in SHORTHANDS {
+            if settings.iter().all(|setting| self.get(setting.variable).is_none()) {
+                continue;
             }
-            if is_made {
-                self.set(root, &target, &IF_MISSING)?;
-                ids.push(id);
+            for setting in settings.iter().chain(COMMON) {
+                self.set(root, &format!("{section}.{id}."), setting)?;
             }
+            ids.push(id);
         }
-        if ids.is_empty() && self.get(&IF_MISSING).is_some() {
-            warn!("LATCH_IF_MISSING is ignored: a target in a config takes the key `if_missing`");
+        if let Some(name) = self.source_of("LATCH_IF_MISSING").filter(|_| ids.is_empty()) {
+            warn!("{name} is ignored: a target in a config takes the key `if_missing`");
         }
         Ok(ids)
     }
 
     /// An empty one is the output of an earlier step that gave nothing. A port is looked up.
     pub fn require_none_empty(&self) -> Result<(), ConfigError> {
-        let targets = of_targets().map(|one| one.name).filter(|name| *name != "LATCH_PORT");
+        let targets = of_targets().map(|one| one.variable).filter(|name| *name != "LATCH_PORT");
         let mut names = NEVER_EMPTY.into_iter().chain(targets);
-        match names.find(|name| self.env.is_blank(name) && !self.flags.beats(name)) {
+        // `--config` beats the inline config too.
+        let is_beaten = |name: &str| self.flags.has(name.trim_end_matches("_YAML"));
+        match names.find(|name| self.env.is_blank(name) && !is_beaten(name)) {
             Some(name) => Err(ConfigError::new(format!(
                 "{name} is set but empty, as if an earlier step gave nothing. Give it a value; to \
                  leave it out, unset it or set it to `(unset)`"
@@ -174,40 +139,42 @@ impl Given<'_> {
         }
     }
 
-    /// Whether the variable was given.
-    fn set(&self, root: &mut Node, below: &str, variable: &Variable) -> Result<bool, ConfigError> {
-        let Some((origin, text)) = self.get(variable) else { return Ok(false) };
-        let mistake = |message| ConfigError::at(Origin::Named(origin), message);
-        let items = list_items(text).map_err(mistake)?;
-        if items.is_empty() {
-            let advice = "give one, or leave it out";
-            return Err(mistake(format!("{} holds no value; {advice}", quote(text))));
-        }
-        let path = format!("{below}{}", variable.key);
+    fn set(&self, root: &mut Node, below: &str, setting: &Setting) -> Result<(), ConfigError> {
+        let Some((name, text)) = self.get(setting.variable) else { return Ok(()) };
+        let items = items_of(&name, text)?;
+        let path = format!("{below}{}", setting.key);
         // Setting a key below something that is not a map would hide that mistake.
         for (end, _) in path.match_indices('.') {
             root.closest(&path[..end]).entries()?;
         }
-        if variable.name == AUTHORIZE.name {
-            root.set(&path, for_an_hour(origin, &items));
+        if setting.variable == "LATCH_AUTHORIZE" {
+            root.set(&path, for_an_hour(&name, &items));
         } else {
-            root.set(&path, Node::of_variable(origin, text));
+            root.set(&path, Node::of_variable(&name, text));
         }
-        Ok(true)
+        Ok(())
     }
 }
 
-fn for_an_hour(origin: &'static str, addresses: &[String]) -> Node {
+/// The items in the value of the flag or variable `name`, which must have at least one.
+pub fn items_of(name: &str, text: &str) -> Result<Vec<String>, ConfigError> {
+    let items = list_items(text).map_err(|message| ConfigError::of(name, message))?;
+    if items.is_empty() {
+        let advice = "give one, or leave it out";
+        return Err(ConfigError::of(name, format!("{} holds no value; {advice}", quote(text))));
+    }
+    Ok(items)
+}
+
+fn for_an_hour(name: &str, addresses: &[String]) -> Node {
+    let origin = Origin::Named(name.to_owned());
     let entry = |address: &String| {
-        let mut entry = Node::empty_map(Origin::Named(origin));
-        entry.set("cidr", Node::of_variable(origin, address));
-        entry.set("expires_after", Node::of_variable(origin, "1h"));
+        let mut entry = Node::empty_map(origin.clone());
+        entry.set("cidr", Node::of_variable(name, address));
+        entry.set("expires_after", Node::of_variable(name, "1h"));
         entry
     };
-    Node {
-        origin: Origin::Named(origin),
-        value: Value::List(addresses.iter().map(entry).collect()),
-    }
+    Node { value: Value::List(addresses.iter().map(entry).collect()), origin }
 }
 
 /// Sets the variables that Terraform's `external` data source sends as a JSON object.

@@ -1,87 +1,184 @@
-//! The variables that set a key of the config, and how advice names either.
+//! The one table of settings, and how advice names a setting.
+//!
+//! A row gives a variable, its flag, its input of the Action, and the help of all three. The
+//! reference in the manual and the inputs in `action.yml` are generated from it.
 
+use self::Flag::{NoFlag, One, Path};
 use super::text::join;
 
-pub struct Variable {
-    pub name: &'static str,
-    /// Dotted, below the target or at the top level.
+pub const PREFIX: &str = "LATCH_";
+
+pub struct Setting {
+    pub variable: &'static str,
+    /// The config's key that it sets: dotted, below the target or at the top level. Empty if none.
     pub key: &'static str,
+    pub flag: Flag,
+    pub help: &'static str,
 }
 
-/// A target that variables can make, without a file.
+/// What a setting's flag takes, with the word that stands for it in the help.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flag {
+    NoFlag,
+    One(&'static str),
+    /// Unlike the others, it need not be UTF-8.
+    Path(&'static str),
+}
+
+/// A target that flags and variables can make, without a file.
 pub struct Shorthand {
     pub section: &'static str,
     pub id: &'static str,
-    pub variables: &'static [Variable],
+    /// What its settings are about, as a heading.
+    pub subject: &'static str,
+    pub settings: &'static [Setting],
 }
 
-const fn sets(name: &'static str, key: &'static str) -> Variable {
-    Variable { name, key }
+/// A row is its help, then `VARIABLE => "key", flag;`.
+macro_rules! settings {
+    ($($(#[doc = $help:literal])+ $variable:ident $(=> $key:literal)?, $flag:expr;)+) => {
+        &[$(Setting {
+            variable: stringify!($variable),
+            key: concat!($($key)?),
+            flag: $flag,
+            help: concat!($($help),+).trim_ascii(),
+        }),+]
+    };
 }
 
-pub const TOP_LEVEL: &[Variable] = &[
-    sets("LATCH_PROJECT", "project"),
-    sets("LATCH_CLUSTER", "cluster"),
-    sets("LATCH_LOCATION", "location"),
-    sets("LATCH_TIMEOUT", "timeout"),
-    sets("LATCH_POLL_INTERVAL", "poll_interval"),
-    sets("LATCH_PERMISSION_GRACE", "permission_grace"),
-];
+pub const TOP_LEVEL: &[Setting] = settings! {
+    /// The project's id or number. Default: the cluster's, the environment's, then the
+    /// credentials'.
+    LATCH_PROJECT => "project", One("ID");
+    /// The cluster's name or path.
+    LATCH_CLUSTER => "cluster", One("NAME");
+    /// The cluster's region or zone. Needed only if two clusters share a name.
+    LATCH_LOCATION => "location", One("NAME");
+    /// The deadline for the whole run. 0 checks once and waits for nothing. Default: 9m.
+    LATCH_TIMEOUT => "timeout", One("DURATION");
+    /// The longest pause between checks. Default: 3s, or more if there is much to wait for.
+    LATCH_POLL_INTERVAL => "poll_interval", NoFlag;
+    /// How long to retry a denial, for a role that was just granted. Default: 0s.
+    LATCH_PERMISSION_GRACE => "permission_grace", NoFlag;
+};
 
-/// It makes no target, and goes to each one that other variables make.
-pub const IF_MISSING: Variable = sets("LATCH_IF_MISSING", "if_missing");
+/// These steer a run, and have no key in the file.
+pub const CONTROLS: &[Setting] = settings! {
+    /// The command, if the command line has none: apply (the default), plan, wait, list, validate
+    /// or permissions.
+    LATCH_COMMAND, NoFlag;
+    /// The config file. Default: latch.yaml or latch.yml, unless another setting makes a target.
+    LATCH_CONFIG, Path("FILE");
+    /// The config itself, in place of a file.
+    LATCH_CONFIG_YAML, NoFlag;
+    /// Run only the targets with these ids.
+    LATCH_ONLY, One("ID");
+    /// Where the output files go. Default: /workspace if it exists, else the working directory.
+    LATCH_OUTPUT_DIR, Path("DIR");
+    /// error, warn, info (the default) or debug, which logs each request.
+    LATCH_LOG, NoFlag;
+    /// text, json (the default on Cloud Run) or github (the default in GitHub Actions).
+    LATCH_LOG_FORMAT, NoFlag;
+    /// The limit for one request. Waiting on a Compute operation gets five times as long. Default:
+    /// 30s.
+    LATCH_REQUEST_TIMEOUT, NoFlag;
+    /// How long to retry a service account or backend that IAP cannot see yet. Default: 2m.
+    LATCH_PROPAGATION_GRACE, NoFlag;
+    /// false turns off the Action's post step, so the addresses that the step admits stay until
+    /// they expire. Default: true.
+    LATCH_POST_RELEASE, NoFlag;
+    /// The service that tells the runner's address, for `self`. Default:
+    /// `https://checkip.amazonaws.com`.
+    LATCH_ADDRESS_URL, NoFlag;
+};
 
-/// What it adds expires after an hour.
-pub const AUTHORIZE: Variable = sets("LATCH_AUTHORIZE", "add");
+/// These make no target, and go to each one that other settings make.
+pub const COMMON: &[Setting] = settings! {
+    /// wait (the default), or skip, for a clean-up step whose cluster or resource may be gone.
+    LATCH_IF_MISSING => "if_missing", NoFlag;
+};
+
+const BACKEND: &[Setting] = settings! {
+    /// The Kubernetes Service, as NAMESPACE/NAME. To revoke, or to wait for protected or gone, it
+    /// may be `NAMESPACE/*` or `*/*`.
+    LATCH_SERVICE => "service", One("NS/NAME");
+    /// The Service's port, by number or name. Needed only if several are load balanced.
+    LATCH_PORT => "port", One("PORT");
+    /// The apps that a wildcard leaves out, as NAMESPACE/NAME, `NAMESPACE/*` or a backend service's
+    /// name.
+    LATCH_EXCEPT => "except", NoFlag;
+    /// The members to let through IAP, such as group:dev@example.com.
+    LATCH_IAP_MEMBERS => "iap.members", NoFlag;
+    /// The members to revoke. The run fails if one of them can still get in.
+    LATCH_IAP_REMOVE_MEMBERS => "iap.remove_members", NoFlag;
+    /// Any of iap, protected, healthy, address and certificate; or gone, after the app is deleted.
+    LATCH_WAIT_FOR => "wait_for", NoFlag;
+    /// Wait until this URL answers and, if IAP is asked for, until IAP guards it.
+    LATCH_URL => "url", NoFlag;
+    /// Then wait until the URL lets this service account through IAP.
+    LATCH_SIGN_IN_AS => "sign_in_as", NoFlag;
+};
+
+const PEERING: &[Setting] = settings! {
+    /// Whether to send custom routes to the peer.
+    LATCH_EXPORT_CUSTOM_ROUTES => "export_custom_routes", NoFlag;
+    /// Whether to accept the peer's custom routes.
+    LATCH_IMPORT_CUSTOM_ROUTES => "import_custom_routes", NoFlag;
+    /// Whether to send subnet routes with public addresses.
+    LATCH_EXPORT_SUBNET_ROUTES_WITH_PUBLIC_IP => "export_subnet_routes_with_public_ip", NoFlag;
+    /// Whether to accept the peer's subnet routes with public addresses.
+    LATCH_IMPORT_SUBNET_ROUTES_WITH_PUBLIC_IP => "import_subnet_routes_with_public_ip", NoFlag;
+    /// The peering's name. Default: the peering of the cluster's control plane.
+    LATCH_PEERING => "name", NoFlag;
+    /// The peering's network. Default: the cluster's.
+    LATCH_NETWORK => "network", NoFlag;
+};
+
+const ACCESS: &[Setting] = settings! {
+    /// The addresses to admit to the control plane for an hour. `self` is this runner's.
+    LATCH_AUTHORIZE => "add", NoFlag;
+    /// The addresses to remove, if gke-latch added them with an expiry.
+    LATCH_RELEASE => "release", NoFlag;
+};
+
+const API: &[Setting] = settings! {
+    /// Whether the DNS endpoint takes outside traffic.
+    LATCH_DNS_ACCESS => "dns_access", NoFlag;
+    /// Whether the private endpoint answers other regions.
+    LATCH_GLOBAL_ACCESS => "global_access", NoFlag;
+    /// Whether to wait until the Kubernetes API answers this runner.
+    LATCH_REACHABLE => "reachable", NoFlag;
+};
 
 pub const SHORTHANDS: &[Shorthand] = &[
-    Shorthand {
-        section: "peerings",
-        id: "peering",
-        variables: &[
-            sets("LATCH_EXPORT_CUSTOM_ROUTES", "export_custom_routes"),
-            sets("LATCH_IMPORT_CUSTOM_ROUTES", "import_custom_routes"),
-            sets(
-                "LATCH_EXPORT_SUBNET_ROUTES_WITH_PUBLIC_IP",
-                "export_subnet_routes_with_public_ip",
-            ),
-            sets(
-                "LATCH_IMPORT_SUBNET_ROUTES_WITH_PUBLIC_IP",
-                "import_subnet_routes_with_public_ip",
-            ),
-            sets("LATCH_PEERING", "name"),
-            sets("LATCH_NETWORK", "network"),
-        ],
-    },
-    Shorthand {
-        section: "backends",
-        id: "backend",
-        variables: &[
-            sets("LATCH_SERVICE", "service"),
-            sets("LATCH_PORT", "port"),
-            sets("LATCH_EXCEPT", "except"),
-            sets("LATCH_IAP_MEMBERS", "iap.members"),
-            sets("LATCH_IAP_REMOVE_MEMBERS", "iap.remove_members"),
-            sets("LATCH_WAIT_FOR", "wait_for"),
-            sets("LATCH_URL", "url"),
-            sets("LATCH_SIGN_IN_AS", "sign_in_as"),
-        ],
-    },
+    Shorthand { section: "peerings", id: "peering", subject: "A VPC peering", settings: PEERING },
+    Shorthand { section: "backends", id: "backend", subject: "An app and IAP", settings: BACKEND },
     Shorthand {
         section: "authorized_networks",
         id: "access",
-        variables: &[AUTHORIZE, sets("LATCH_RELEASE", "release")],
+        subject: "Authorized networks",
+        settings: ACCESS,
     },
-    Shorthand {
-        section: "control_planes",
-        id: "api",
-        variables: &[
-            sets("LATCH_DNS_ACCESS", "dns_access"),
-            sets("LATCH_GLOBAL_ACCESS", "global_access"),
-            sets("LATCH_REACHABLE", "reachable"),
-        ],
-    },
+    Shorthand { section: "control_planes", id: "api", subject: "The control plane", settings: API },
 ];
+
+pub fn of_targets() -> impl Iterator<Item = &'static Setting> {
+    SHORTHANDS.iter().flat_map(|shorthand| shorthand.settings)
+}
+
+pub fn all() -> impl Iterator<Item = &'static Setting> {
+    TOP_LEVEL.iter().chain(CONTROLS).chain(COMMON).chain(of_targets())
+}
+
+/// A variable's name as an input of the Action, or in the query of `external`.
+pub fn input_name(variable: &str) -> String {
+    variable.trim_start_matches(PREFIX).to_lowercase()
+}
+
+/// A variable's name as a flag, with its dashes.
+pub fn flag_name(variable: &str) -> String {
+    format!("--{}", input_name(variable).replace('_', "-"))
+}
 
 /// How one target's author writes a setting: as a key, or as a variable.
 #[derive(Clone, Copy, Default)]
@@ -108,8 +205,8 @@ impl Spelling {
         };
         let as_variable = |setting: &str| {
             let (key, value) = setting.split_once(": ").unwrap_or((setting, ""));
-            let mut known = shorthand.variables.iter().chain(TOP_LEVEL).chain([&IF_MISSING]);
-            let name = known.find(|variable| variable.key == key)?.name;
+            let mut known = shorthand.settings.iter().chain(TOP_LEVEL).chain(COMMON);
+            let name = known.find(|setting| setting.key == key)?.variable;
             Some(if value.is_empty() { name.to_owned() } else { format!("{name}={value}") })
         };
         let id = shorthand.id;

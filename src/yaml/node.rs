@@ -18,7 +18,7 @@ pub enum Origin {
     Unknown,
     Line(Rc<Source>, usize),
     /// A variable or a flag.
-    Named(&'static str),
+    Named(String),
 }
 
 #[derive(Clone)]
@@ -45,8 +45,8 @@ impl Node {
         Self { origin, value: Value::Map(Vec::new()) }
     }
 
-    pub fn of_variable(name: &'static str, text: &str) -> Self {
-        Self { origin: Origin::Named(name), value: Value::Expanded(text.to_owned()) }
+    pub fn of_variable(name: &str, text: &str) -> Self {
+        Self { origin: Origin::Named(name.to_owned()), value: Value::Expanded(text.to_owned()) }
     }
 
     pub fn error(&self, message: impl Display) -> ConfigError {
@@ -127,6 +127,11 @@ pub struct ConfigError {
 impl ConfigError {
     pub fn new(message: impl Display) -> Self {
         Self::at(Origin::Unknown, message)
+    }
+
+    /// A mistake in the variable or flag of this name.
+    pub fn of(name: &str, message: impl Display) -> Self {
+        Self::at(Origin::Named(name.to_owned()), message)
     }
 
     pub fn at(origin: Origin, message: impl Display) -> Self {

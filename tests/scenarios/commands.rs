@@ -86,16 +86,6 @@ fn a_timeout_of_zero_still_follows_its_own_write() {
 }
 
 #[test]
-fn help_and_version() {
-    let scene = Scene::empty();
-    insta::assert_snapshot!(scene.bare().args("--help").exits(0).stdout);
-    assert_eq!(
-        scene.bare().args("--version").exits(0).stdout,
-        format!("gke-latch {}\n", env!("CARGO_PKG_VERSION"))
-    );
-}
-
-#[test]
 fn the_committed_schema_is_current_and_the_manual_has_every_key() {
     let schema = Scene::empty().bare().args("schema").exits(0).stdout;
 

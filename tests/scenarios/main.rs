@@ -14,6 +14,7 @@ mod awkward_projects;
 mod backend_kinds;
 mod certificate_manager;
 mod certificates;
+mod command_line;
 mod commands;
 mod config;
 mod control_planes;

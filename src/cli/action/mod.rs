@@ -11,10 +11,11 @@ use super::arguments::Arguments;
 use super::invocation::{Failure, Invocation};
 use super::report::console;
 use super::run::run;
+use crate::config::Config;
 use crate::config::controls::{Command, Controls};
-use crate::config::{Config, variables};
 use crate::engine::outcome::Status;
 use crate::values::job::Step;
+use crate::values::variables::PREFIX;
 
 /// Runs the saved release as the whole config, and leaves the outputs alone.
 pub async fn post_step(given: &Invocation) -> Result<Status, Failure> {
@@ -31,7 +32,7 @@ pub async fn post_step(given: &Invocation) -> Result<Status, Failure> {
         );
         return Ok(Status::Failed);
     }
-    let others = given.env.iter().filter(|(name, _)| !name.starts_with(variables::PREFIX));
+    let others = given.env.iter().filter(|(name, _)| !name.starts_with(PREFIX));
     let mut controls = Controls::inline(release, given.controls.request_timeout);
     controls.step = Some(Step::Post(tag.to_owned()));
     let (command, arguments) = (Command::Apply, Arguments::default());
