@@ -37,6 +37,18 @@ inputs:
   except:
     description: The apps that a wildcard `service` leaves out, as NAMESPACE/NAME, NAMESPACE/* or a backend service's name.
     default: (unset)
+  match:
+    description: See the manual.
+    default: (unset)
+  cluster_uid:
+    description: See the manual.
+    default: (unset)
+  iap_exclusive:
+    description: See the manual.
+    default: (unset)
+  iap_allow_others:
+    description: See the manual.
+    default: (unset)
   iap_members:
     description: IAM members to let through IAP, such as group:developers@example.com.
     default: (unset)

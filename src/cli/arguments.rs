@@ -84,23 +84,22 @@ fn parse(words: &[OsString]) -> Result<Arguments, clap::Error> {
     // A flag may stand on either side of the command. clap's global flags allow that too, but they
     // drop the earlier value of a flag that is on both sides.
     let sides = || [&before].into_iter().chain(after);
-    let value_of = |flag: &str| {
-        let mut values = sides().filter_map(|side| side.get_raw(flag)).flatten();
-        match (values.next(), values.next()) {
-            (value, None) => Ok(value),
-            _ => Err(clap::Error::raw(
-                ErrorKind::ArgumentConflict,
-                format!("the argument '{flag}' cannot be used multiple times"),
-            )),
+    let values_of = |flag: &str, may_repeat: bool| {
+        let values = Vec::from_iter(sides().filter_map(|side| side.get_raw(flag)).flatten());
+        if values.len() > 1 && !may_repeat {
+            let message = format!("the argument '{flag}' cannot be used multiple times");
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
         }
+        Ok(values)
     };
-    for Setting { variable, .. } in with_flags(all()) {
-        let value = value_of(&flag_name(variable))?;
-        if let Some(value) = value.filter(|value| counts(variable, value)) {
-            arguments.flags.0.insert(variable, value.to_owned());
+    for Setting { variable, flag, .. } in with_flags(all()) {
+        let mut values = values_of(&flag_name(variable), matches!(flag, Flag::List(_)))?;
+        values.retain(|value| counts(variable, value));
+        if !values.is_empty() {
+            arguments.flags.0.insert(variable, values.into_iter().map(OsString::from).collect());
         }
     }
-    let word_of = |flag| value_of(flag).map(|value| value.and_then(OsStr::to_str));
+    let word_of = |flag| values_of(flag, false).map(|values| values.first()?.to_str());
     arguments.format = word_of("--format")?.and_then(|word| Format::from_str(word, false).ok());
     arguments.role_for = word_of("--for")?.and_then(|word| Command::from_str(word, false).ok());
     arguments.github_action = sides().any(|side| side.get_flag("--github-action"));
@@ -138,12 +137,14 @@ fn options(command: Option<Command>) -> Vec<Arg> {
         flag("--format")
             .value_name("FORMAT")
             .value_parser(value_parser!(Format))
-            .help("What to print: a table (the default), JSON, or a latch.yaml")
+            .help("text (the default), json, or config for a latch.yaml")
+            .hide_possible_values(true)
             .hide(command != Some(Command::List)),
         flag("--for")
             .value_name("COMMAND")
             .value_parser(["apply", "plan", "wait", "external", "list"])
-            .help("The command that the role is for. Default: apply")
+            .help("Whose role to print: apply (the default), plan, wait, external or list")
+            .hide_possible_values(true)
             .hide(command != Some(Command::Permissions)),
         flag("--github-action").action(ArgAction::SetTrue).hide(true),
     ];
@@ -181,11 +182,22 @@ fn flag(name: &str) -> Arg {
 }
 
 fn option(setting: &Setting) -> Arg {
-    let option = flag(&flag_name(setting.variable)).help(setting.help.trim_end_matches('.'));
+    let help = match setting.flag {
+        Flag::List(_) => format!("{} May be repeated", setting.help),
+        _ => setting.help.trim_end_matches('.').to_owned(),
+    };
+    let option = flag(&flag_name(setting.variable)).help(help);
     match setting.flag {
         Flag::NoFlag => option,
         Flag::One(word) => option.value_name(word),
         Flag::Path(word) => option.value_name(word).value_parser(value_parser!(PathBuf)),
+        Flag::List(word) => option.value_name(word).action(ArgAction::Append),
+        // Without the `=`, the next word could be its value or the command.
+        Flag::Switch => option
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
     }
 }
 
@@ -196,10 +208,11 @@ fn salvage_arguments(words: &[OsString]) -> Arguments {
         words.iter().skip_while(|word| *word != "--output-dir").nth(1).map(String::as_str);
     let output_dir = after_flag
         .or_else(|| words.iter().find_map(|word| word.strip_prefix("--output-dir=")))
-        .filter(|dir| !is_left_out(dir));
+        .filter(|dir| !is_left_out(dir))
+        .map(|dir| ("LATCH_OUTPUT_DIR", vec![dir.into()]));
     Arguments {
         command: words.iter().skip(1).find_map(|word| Command::from_str(word, false).ok()),
-        flags: Flags(output_dir.map(|dir| ("LATCH_OUTPUT_DIR", dir.into())).into_iter().collect()),
+        flags: Flags(output_dir.into_iter().collect()),
         ..Arguments::default()
     }
 }

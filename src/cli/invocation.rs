@@ -8,7 +8,7 @@ use super::report::files::WriteError;
 use super::report::log;
 use super::report::screen::Screen;
 use crate::config::controls::{Command, Controls};
-use crate::config::{Config, variables};
+use crate::config::{Config, unknown, variables};
 use crate::google::auth::choice;
 use crate::host::Host;
 use crate::values::env::Env;
@@ -99,7 +99,7 @@ fn add_inputs(env: &mut Env) {
         let Some(name) = input.strip_prefix("INPUT_") else { continue };
         let variable = format!("{PREFIX}{name}");
         // The runner passes a misspelt input on, which is then refused as its variable would be.
-        if variables::meant_by(&variable).is_some() {
+        if unknown::is_meant_to_count(&variable) {
             env.set(&variable, inputs.untrimmed(input).unwrap_or_default());
         }
     }

@@ -5,6 +5,7 @@ mod project;
 mod schema;
 mod source;
 mod targets;
+pub mod unknown;
 pub mod variables;
 mod waits;
 
@@ -42,15 +43,15 @@ impl Config {
         controls: &Controls,
         env: &Env,
     ) -> Result<Self, ConfigError> {
-        let given = Given { env, flags };
+        let mut given = Given { env: env.clone(), flags };
+        let (mut root, origin) = source::read(&mut given, controls)?;
         given.require_none_empty()?;
-        let (mut root, origin) = source::read(&given, controls)?;
-        variables::require_no_slip(env, &root)?;
+        unknown::check(env, &root)?;
         require_distinct_keys(&root)?;
         // A home for anchors.
         root.take_if(|key| key.to_lowercase().starts_with("x-"));
         given.overlay_top_level(&mut root)?;
-        let by_variables = given.overlay_targets(&mut root)?;
+        let written = given.overlay_targets(&mut root)?;
 
         // Sections are taken out first: only the chosen targets' variables must be set.
         let section_names: Vec<&str> = SECTIONS.iter().map(|section| section.name).collect();
@@ -73,13 +74,13 @@ impl Config {
             let reader = targets::TargetReader {
                 outer: &scope,
                 finds_only,
-                by_variables,
+                written,
                 expander,
                 step,
                 allow_inherited: AllowedInherited::new(&access.allow_inherited).into(),
                 project_came_from,
             };
-            targets = reader.read(&sections, given.get("LATCH_ONLY"))?;
+            targets = reader.read(&sections, given.items("LATCH_ONLY")?)?;
         }
         if let Some((given_by, cluster)) =
             given.source_of("LATCH_CLUSTER").zip(scope.offline_place().cluster)

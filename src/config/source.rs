@@ -1,50 +1,70 @@
 //! Where the config comes from.
 
+use std::path::PathBuf;
+
 use super::controls::Controls;
 use super::variables::Given;
+use crate::yaml::expand::mentions;
 use crate::yaml::node::{ConfigError, Node, Origin};
 use crate::yaml::parser;
 
 const DEFAULT_FILES: [&str; 2] = ["latch.yaml", "latch.yml"];
 const INLINE: &str = "LATCH_CONFIG_YAML";
 
-/// The file's tree, and where the config came from, for the log.
-pub fn read(given: &Given, controls: &Controls) -> Result<(Node, String), ConfigError> {
+/// The file's tree, and where the config came from, for the log. The variables that the file keeps
+/// for itself are taken out of `given`.
+pub fn read(given: &mut Given, controls: &Controls) -> Result<(Node, String), ConfigError> {
     let defaults = DEFAULT_FILES.iter().map(|name| given.env.resolve(name));
     let present: Vec<_> = defaults.filter(|path| path.exists()).collect();
-    let target_variable = given.first_of_a_target();
-    let path =
-        match (given.flags.path("LATCH_CONFIG"), controls.config.as_deref(), &controls.config_yaml)
-        {
-            (Some(path), _, _) | (None, Some(path), None) => Some(given.env.resolve(path)),
-            (None, Some(_), Some(_)) => {
-                return Err(ConfigError::new(format!(
-                    "LATCH_CONFIG and {INLINE} are both set; unset one"
-                )));
-            }
-            (None, None, Some(_)) => None,
-            (None, None, None) if target_variable.is_some() => None,
-            (None, None, None) if present.len() > 1 => {
-                let advice = "both latch.yaml and latch.yml are here; choose one with --config";
-                return Err(ConfigError::new(advice));
-            }
-            (None, None, None) => present.first().cloned(),
-        };
-    let (root, mut origin) = match (&path, &controls.config_yaml) {
-        (Some(path), _) => (parser::read_file(path)?, path.display().to_string()),
-        (None, Some(text)) => (parser::parse(INLINE, text)?, INLINE.to_owned()),
-        (None, None) => (Node::empty_map(Origin::Unknown), "variables and flags".to_owned()),
+    let flag = given.flags.path("LATCH_CONFIG");
+    let (root, path) = match (flag, controls.config.as_deref(), &controls.config_yaml) {
+        (Some(path), _, _) | (None, Some(path), None) => {
+            let path = given.env.resolve(path);
+            (Some(parser::read_file(&path)?), Some(path))
+        }
+        (None, Some(_), Some(_)) => {
+            let advice = format!("LATCH_CONFIG and {INLINE} are both set; unset one");
+            return Err(ConfigError::new(advice));
+        }
+        (None, None, Some(text)) => (Some(parser::parse(INLINE, text)?), None),
+        (None, None, None) => default_file(given, &present)?.unzip(),
     };
-    let has_file = path.is_some() || controls.config_yaml.is_some();
-    if has_file && target_variable.is_some() {
+    *given = given.leaving_to_config(|name| root.as_ref().is_some_and(|it| mentions(it, name)));
+
+    let mut origin = match (&path, &root) {
+        (Some(path), _) => path.display().to_string(),
+        (None, Some(_)) => INLINE.to_owned(),
+        (None, None) => "variables and flags".to_owned(),
+    };
+    if root.is_some() && given.first_of_a_target().is_some() {
         origin += " and variables";
     }
     let used = path.and_then(|path| path.canonicalize().ok());
     for ignored in present.iter().filter(|file| file.canonicalize().ok() != used) {
         origin += &format!("; {} is ignored", ignored.display());
-        if let (false, Some(name)) = (has_file, &target_variable) {
+        if let (None, Some(name)) = (&root, given.first_of_a_target()) {
             origin += &format!(", since {name} is given");
         }
     }
-    Ok((root, origin))
+    Ok((root.unwrap_or(Node::empty_map(Origin::Unknown)), origin))
+}
+
+/// The file in the working directory, unless a flag or a variable takes its place.
+fn default_file(
+    given: &Given,
+    present: &[PathBuf],
+) -> Result<Option<(Node, PathBuf)>, ConfigError> {
+    let is_replaced = |given: Given| given.first_of_a_target().is_some();
+    // A variable that the file may keep for itself counts only once the file has been read.
+    if is_replaced(given.leaving_to_config(|_| true)) {
+        return Ok(None);
+    }
+    if present.len() > 1 {
+        let advice = "both latch.yaml and latch.yml are here; choose one with --config";
+        return Err(ConfigError::new(advice));
+    }
+    let Some(path) = present.first() else { return Ok(None) };
+    let root = parser::read_file(path)?;
+    let is_used = !is_replaced(given.leaving_to_config(|name| mentions(&root, name)));
+    Ok(is_used.then(|| (root, path.clone())))
 }

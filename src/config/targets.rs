@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::subscriber::NoSubscriber;
 
+use super::variables::WrittenTargets;
 use crate::kinds::backend::iap::{AllowedInherited, InheritedGrant};
 use crate::kinds::backend::{BackendSettings, Surroundings};
 use crate::kinds::check::{Checked, Context};
@@ -16,7 +17,7 @@ use crate::kinds::{AnyKind, SECTIONS, Section};
 use crate::values::job::Step;
 use crate::values::names::Id;
 use crate::values::scope::{ClusterQuery, Scope};
-use crate::values::text::{list, quote, split_values};
+use crate::values::text::{list, quote};
 use crate::values::variables::Spelling;
 use crate::yaml::expand::Expander;
 use crate::yaml::node::{ConfigError, Node, Origin};
@@ -74,8 +75,8 @@ struct Unread<'a> {
 pub struct TargetReader<'a> {
     pub outer: &'a Scope,
     pub finds_only: bool,
-    /// The ids of the targets that variables have made.
-    pub by_variables: Vec<&'static str>,
+    /// The targets that flags or variables have made.
+    pub written: WrittenTargets,
     pub expander: Expander<'a>,
     pub step: Option<&'a Step>,
     pub allow_inherited: Rc<AllowedInherited>,
@@ -94,7 +95,7 @@ impl TargetReader<'_> {
     pub fn read(
         mut self,
         sections: &Node,
-        only: Option<(String, &str)>,
+        only: Option<(String, Vec<String>)>,
     ) -> Result<Vec<TargetConfig>, ConfigError> {
         let (chosen, omitted) = choose(gather(sections)?, only)?;
         let targets = chosen.into_iter().map(|unread| self.read_one(unread));
@@ -144,7 +145,7 @@ impl TargetReader<'_> {
             step: self.step,
             spelling: Spelling {
                 section: section.name,
-                by_variables: self.by_variables.contains(&&*id),
+                written: self.written.get(&*id).copied().unwrap_or_default(),
             },
         })?;
         Ok(TargetConfig {
@@ -264,26 +265,24 @@ fn gather(sections: &Node) -> Result<Vec<Unread<'_>>, ConfigError> {
     }
     if all.is_empty() {
         return Err(ConfigError::new(
-            "there is no target; set a variable such as LATCH_SERVICE or \
-             LATCH_EXPORT_CUSTOM_ROUTES, or put one in latch.yaml. To see what a project has, run \
-             `gke-latch list`",
+            "there is no target; give a flag such as --service, set a variable such as \
+             LATCH_SERVICE, or write a latch.yaml. To see what a project has, run `gke-latch list`",
         ));
     }
     Ok(all)
 }
 
-/// The chosen targets, and the omitted ones. `only` is the flag or variable, and its text.
+/// The chosen targets, and the omitted ones. `only` is the flag or variable, and its ids.
 fn choose<'a>(
     all: Vec<Unread<'a>>,
-    only: Option<(String, &str)>,
+    only: Option<(String, Vec<String>)>,
 ) -> Result<(Vec<Unread<'a>>, Vec<Unread<'a>>), ConfigError> {
-    let Some((given_by, only)) = only else { return Ok((all, Vec::new())) };
-    let chosen = split_values(only);
+    let Some((given_by, chosen)) = only else { return Ok((all, Vec::new())) };
     let unknown = chosen.iter().find(|id| !all.iter().any(|target| *target.id == **id));
-    if unknown.is_some() || chosen.is_empty() {
+    if let Some(unknown) = unknown {
         return Err(ConfigError::new(format!(
             "{given_by}: no target {}; the ids are {}",
-            quote(unknown.map_or("", String::as_str)),
+            quote(unknown),
             list(all.iter().map(|target| &target.id))
         )));
     }

@@ -8,13 +8,12 @@ use tracing::warn;
 
 use crate::values::env::Env;
 use crate::values::parse::list_items;
-use crate::values::text::{nearest, quote, shorten};
+use crate::values::text::{nearest, quote};
 use crate::values::variables::{
-    self, COMMON, PREFIX, SHORTHANDS, Setting, Shorthand, TOP_LEVEL, flag_name, input_name,
-    of_targets,
+    self, COMMON, PREFIX, SHORTHANDS, Setting, Shorthand, TOP_LEVEL, Written, flag_name,
+    input_name, of_targets,
 };
-use crate::yaml::expand;
-use crate::yaml::node::{ConfigError, Node, Origin, Value};
+use crate::yaml::node::{ConfigError, Node, Origin};
 use crate::yaml::parser;
 
 /// With those that make targets, these say what a run does, where, and whom it trusts.
@@ -28,7 +27,16 @@ const NEVER_EMPTY: [&str; 7] = [
     "LATCH_ADDRESS_URL",
 ];
 
-fn known() -> impl Iterator<Item = &'static str> {
+/// A config may use these names for values of its own, as `${LATCH_MATCH}`. They then set nothing.
+const SHARED_NAMES: [&str; 5] = [
+    "LATCH_IAP_EXCLUSIVE",
+    "LATCH_IAP_ALLOW_OTHERS",
+    "LATCH_EXCEPT",
+    "LATCH_MATCH",
+    "LATCH_CLUSTER_UID",
+];
+
+pub fn known() -> impl Iterator<Item = &'static str> {
     variables::all().map(|setting| setting.variable)
 }
 
@@ -39,33 +47,9 @@ pub fn require_utf8(env: &Env) -> Result<(), ConfigError> {
     }
 }
 
-/// The known variable that `name` comes near.
-pub fn meant_by(name: &str) -> Option<String> {
-    let bare = known().map(|known| known.trim_start_matches(PREFIX));
-    nearest(name.strip_prefix(PREFIX)?, bare).map(|near| format!("{PREFIX}{near}"))
-}
-
-/// A run that ignored a slip would do less than was asked. The `config` may have names of its own.
-pub fn require_no_slip(env: &Env, config: &Node) -> Result<(), ConfigError> {
-    for name in env.names().filter(|name| name.starts_with(PREFIX)) {
-        if known().any(|known| known == name) || expand::mentions(config, name) {
-            continue;
-        }
-        let unknown = format!("{} is not a known variable", shorten(name, 80));
-        match meant_by(name) {
-            Some(meant) => {
-                let advice = format!("did you mean {meant}? Rename it, or unset it");
-                return Err(ConfigError::new(format!("{unknown}; {advice}")));
-            }
-            None => warn!("{unknown}, and is ignored"),
-        }
-    }
-    Ok(())
-}
-
 /// The values on the command line, by the variable that each flag beats.
 #[derive(Default)]
-pub struct Flags(pub BTreeMap<&'static str, OsString>);
+pub struct Flags(pub BTreeMap<&'static str, Vec<OsString>>);
 
 impl Flags {
     pub fn has(&self, variable: &str) -> bool {
@@ -73,23 +57,52 @@ impl Flags {
     }
 
     pub fn path(&self, variable: &str) -> Option<&Path> {
-        self.0.get(variable).map(Path::new)
+        self.0.get(variable)?.first().map(Path::new)
     }
 }
 
+pub type WrittenTargets = BTreeMap<&'static str, Written>;
+
 /// The variables, and the flags that beat them.
 pub struct Given<'a> {
-    pub env: &'a Env,
+    pub env: Env,
     pub flags: &'a Flags,
 }
 
 impl Given<'_> {
-    /// The name of the flag or variable that gives a setting, and its text.
-    pub fn get(&self, variable: &str) -> Option<(String, &str)> {
-        match self.flags.0.get(variable) {
-            Some(text) => Some((flag_name(variable), text.to_str()?)),
-            None => Some((variable.to_owned(), self.env.get(variable)?)),
+    /// The same, without those of the `SHARED_NAMES` that the config `uses`.
+    pub fn leaving_to_config(&self, uses: impl Fn(&str) -> bool) -> Self {
+        let mut env = self.env.clone();
+        for name in SHARED_NAMES.into_iter().filter(|name| uses(name)) {
+            env.remove(name);
         }
+        Self { env, flags: self.flags }
+    }
+
+    /// The name of the flag or variable that gives a setting, and its values. Only a repeated flag
+    /// has more than one.
+    fn get(&self, variable: &str) -> Option<(String, Vec<&str>)> {
+        match self.flags.0.get(variable) {
+            Some(values) => {
+                Some((flag_name(variable), values.iter().filter_map(|it| it.to_str()).collect()))
+            }
+            None => Some((variable.to_owned(), vec![self.env.get(variable)?])),
+        }
+    }
+
+    /// As `get`, with each value split into items. A value with no item is a mistake.
+    pub fn items(&self, variable: &str) -> Result<Option<(String, Vec<String>)>, ConfigError> {
+        let Some((name, values)) = self.get(variable) else { return Ok(None) };
+        let mut all = Vec::new();
+        for text in values {
+            let items = list_items(text).map_err(|message| ConfigError::of(&name, message))?;
+            if items.is_empty() {
+                let message = format!("{} holds no value; give one, or leave it out", quote(text));
+                return Err(ConfigError::of(&name, message));
+            }
+            all.extend(items);
+        }
+        Ok(Some((name, all)))
     }
 
     /// The name of the flag or variable that gives a setting.
@@ -106,9 +119,10 @@ impl Given<'_> {
         TOP_LEVEL.iter().try_for_each(|setting| self.set(root, "", setting))
     }
 
-    /// Lays the targets' settings over the file's tree, and gives the ids of those targets.
-    pub fn overlay_targets(&self, root: &mut Node) -> Result<Vec<&'static str>, ConfigError> {
-        let mut ids = Vec::new();
+    /// Lays the targets' settings over the file's tree. Gives how each such target was written, by
+    /// its id.
+    pub fn overlay_targets(&self, root: &mut Node) -> Result<WrittenTargets, ConfigError> {
+        let mut targets = BTreeMap::new();
         for &Shorthand { section, id, settings, .. } in SHORTHANDS {
             if settings.iter().all(|setting| self.get(setting.variable).is_none()) {
                 continue;
@@ -116,12 +130,13 @@ impl Given<'_> {
             for setting in settings.iter().chain(COMMON) {
                 self.set(root, &format!("{section}.{id}."), setting)?;
             }
-            ids.push(id);
+            let has_a_flag = settings.iter().chain(COMMON).any(|it| self.flags.has(it.variable));
+            targets.insert(id, if has_a_flag { Written::AsFlags } else { Written::AsVariables });
         }
-        if let Some(name) = self.source_of("LATCH_IF_MISSING").filter(|_| ids.is_empty()) {
+        if let Some(name) = self.source_of("LATCH_IF_MISSING").filter(|_| targets.is_empty()) {
             warn!("{name} is ignored: a target in a config takes the key `if_missing`");
         }
-        Ok(ids)
+        Ok(targets)
     }
 
     /// An empty one is the output of an earlier step that gave nothing. A port is looked up.
@@ -140,41 +155,29 @@ impl Given<'_> {
     }
 
     fn set(&self, root: &mut Node, below: &str, setting: &Setting) -> Result<(), ConfigError> {
-        let Some((name, text)) = self.get(setting.variable) else { return Ok(()) };
-        let items = items_of(&name, text)?;
+        let Some((name, items)) = self.items(setting.variable)? else { return Ok(()) };
         let path = format!("{below}{}", setting.key);
         // Setting a key below something that is not a map would hide that mistake.
         for (end, _) in path.match_indices('.') {
             root.closest(&path[..end]).entries()?;
         }
-        if setting.variable == "LATCH_AUTHORIZE" {
-            root.set(&path, for_an_hour(&name, &items));
-        } else {
-            root.set(&path, Node::of_variable(&name, text));
-        }
+        let node = match self.get(setting.variable).unwrap_or_default().1[..] {
+            _ if setting.variable == "LATCH_AUTHORIZE" => {
+                Node::list(&name, items.iter().map(|address| for_an_hour(&name, address)))
+            }
+            [text] => Node::of_variable(&name, text),
+            _ => Node::list(&name, items.iter().map(|item| Node::of_variable(&name, item))),
+        };
+        root.set(&path, node);
         Ok(())
     }
 }
 
-/// The items in the value of the flag or variable `name`, which must have at least one.
-pub fn items_of(name: &str, text: &str) -> Result<Vec<String>, ConfigError> {
-    let items = list_items(text).map_err(|message| ConfigError::of(name, message))?;
-    if items.is_empty() {
-        let advice = "give one, or leave it out";
-        return Err(ConfigError::of(name, format!("{} holds no value; {advice}", quote(text))));
-    }
-    Ok(items)
-}
-
-fn for_an_hour(name: &str, addresses: &[String]) -> Node {
-    let origin = Origin::Named(name.to_owned());
-    let entry = |address: &String| {
-        let mut entry = Node::empty_map(origin.clone());
-        entry.set("cidr", Node::of_variable(name, address));
-        entry.set("expires_after", Node::of_variable(name, "1h"));
-        entry
-    };
-    Node { value: Value::List(addresses.iter().map(entry).collect()), origin }
+fn for_an_hour(name: &str, address: &str) -> Node {
+    let mut entry = Node::empty_map(Origin::Named(name.to_owned()));
+    entry.set("cidr", Node::of_variable(name, address));
+    entry.set("expires_after", Node::of_variable(name, "1h"));
+    entry
 }
 
 /// Sets the variables that Terraform's `external` data source sends as a JSON object.

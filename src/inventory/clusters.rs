@@ -108,7 +108,7 @@ fn require_no_namesake_nearby(path: &ClusterPath, listing: &Clusters) -> Result<
             "there is no cluster {name} in {location}, but there is one in {}",
             other.location
         ))
-        .hint("Correct `location` or LATCH_LOCATION")),
+        .hint("Correct `location`, LATCH_LOCATION or --location")),
         None => Ok(()),
     }
 }
@@ -122,7 +122,7 @@ fn pick(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Result<Rc<Cluster>, R
             "there is more than one {query}, in {}",
             list(named.iter().map(|cluster| &cluster.location))
         ))
-        .hint("Set `location` or LATCH_LOCATION")),
+        .hint("Set `location`, LATCH_LOCATION or --location")),
     }
 }
 

@@ -100,7 +100,8 @@ impl Context<'_> {
     pub const COMMON_KEYS: [&'static str; 4] = ["project", "cluster", "location", "if_missing"];
 
     pub fn require_cluster(&self, key: &'static str, what: &str) -> Result<(), Mistake> {
-        let message = format!("{what} needs a cluster; set `cluster` or LATCH_CLUSTER");
+        let cluster = self.spelling.any_of("cluster", " or LATCH_CLUSTER");
+        let message = format!("{what} needs a cluster; set {cluster}");
         require(self.place.cluster.is_some(), key, message)
     }
 

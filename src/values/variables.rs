@@ -3,7 +3,7 @@
 //! A row gives a variable, its flag, its input of the Action, and the help of all three. The
 //! reference in the manual and the inputs in `action.yml` are generated from it.
 
-use self::Flag::{NoFlag, One, Path};
+use self::Flag::{List, NoFlag, One, Path, Switch};
 use super::text::join;
 
 pub const PREFIX: &str = "LATCH_";
@@ -23,6 +23,10 @@ pub enum Flag {
     One(&'static str),
     /// Unlike the others, it need not be UTF-8.
     Path(&'static str),
+    /// It may be repeated.
+    List(&'static str),
+    /// Alone it is true, and it takes `=false`.
+    Switch,
 }
 
 /// A target that flags and variables can make, without a file.
@@ -72,7 +76,7 @@ pub const CONTROLS: &[Setting] = settings! {
     /// The config itself, in place of a file.
     LATCH_CONFIG_YAML, NoFlag;
     /// Run only the targets with these ids.
-    LATCH_ONLY, One("ID");
+    LATCH_ONLY, List("ID");
     /// Where the output files go. Default: /workspace if it exists, else the working directory.
     LATCH_OUTPUT_DIR, Path("DIR");
     /// error, warn, info (the default) or debug, which logs each request.
@@ -95,7 +99,7 @@ pub const CONTROLS: &[Setting] = settings! {
 /// These make no target, and go to each one that other settings make.
 pub const COMMON: &[Setting] = settings! {
     /// wait (the default), or skip, for a clean-up step whose cluster or resource may be gone.
-    LATCH_IF_MISSING => "if_missing", NoFlag;
+    LATCH_IF_MISSING => "if_missing", One("ACTION");
 };
 
 const BACKEND: &[Setting] = settings! {
@@ -106,48 +110,57 @@ const BACKEND: &[Setting] = settings! {
     LATCH_PORT => "port", One("PORT");
     /// The apps that a wildcard leaves out, as NAMESPACE/NAME, `NAMESPACE/*` or a backend service's
     /// name.
-    LATCH_EXCEPT => "except", NoFlag;
+    LATCH_EXCEPT => "except", List("APP");
+    /// What to do if several backend services match: one fails, and all acts on each. Default:
+    /// one, or all if the target only revokes.
+    LATCH_MATCH => "match", One("HOW");
+    /// The UID of the cluster's kube-system namespace, as proof that a NEG is this cluster's.
+    LATCH_CLUSTER_UID => "cluster_uid", One("UID");
     /// The members to let through IAP, such as group:dev@example.com.
-    LATCH_IAP_MEMBERS => "iap.members", NoFlag;
+    LATCH_IAP_MEMBERS => "iap.members", List("MEMBER");
     /// The members to revoke. The run fails if one of them can still get in.
-    LATCH_IAP_REMOVE_MEMBERS => "iap.remove_members", NoFlag;
+    LATCH_IAP_REMOVE_MEMBERS => "iap.remove_members", List("MEMBER");
+    /// Whether to revoke everybody but the given members, and fail if another grant admits anybody.
+    LATCH_IAP_EXCLUSIVE => "iap.exclusive", Switch;
+    /// The members whose other grants fail no check, or true for all members.
+    LATCH_IAP_ALLOW_OTHERS => "iap.allow_others", List("MEMBER");
     /// Any of iap, protected, healthy, address and certificate; or gone, after the app is deleted.
-    LATCH_WAIT_FOR => "wait_for", NoFlag;
+    LATCH_WAIT_FOR => "wait_for", List("STATE");
     /// Wait until this URL answers and, if IAP is asked for, until IAP guards it.
-    LATCH_URL => "url", NoFlag;
+    LATCH_URL => "url", One("URL");
     /// Then wait until the URL lets this service account through IAP.
-    LATCH_SIGN_IN_AS => "sign_in_as", NoFlag;
+    LATCH_SIGN_IN_AS => "sign_in_as", One("ACCOUNT");
 };
 
 const PEERING: &[Setting] = settings! {
     /// Whether to send custom routes to the peer.
-    LATCH_EXPORT_CUSTOM_ROUTES => "export_custom_routes", NoFlag;
+    LATCH_EXPORT_CUSTOM_ROUTES => "export_custom_routes", Switch;
     /// Whether to accept the peer's custom routes.
-    LATCH_IMPORT_CUSTOM_ROUTES => "import_custom_routes", NoFlag;
+    LATCH_IMPORT_CUSTOM_ROUTES => "import_custom_routes", Switch;
     /// Whether to send subnet routes with public addresses.
-    LATCH_EXPORT_SUBNET_ROUTES_WITH_PUBLIC_IP => "export_subnet_routes_with_public_ip", NoFlag;
+    LATCH_EXPORT_SUBNET_ROUTES_WITH_PUBLIC_IP => "export_subnet_routes_with_public_ip", Switch;
     /// Whether to accept the peer's subnet routes with public addresses.
-    LATCH_IMPORT_SUBNET_ROUTES_WITH_PUBLIC_IP => "import_subnet_routes_with_public_ip", NoFlag;
+    LATCH_IMPORT_SUBNET_ROUTES_WITH_PUBLIC_IP => "import_subnet_routes_with_public_ip", Switch;
     /// The peering's name. Default: the peering of the cluster's control plane.
-    LATCH_PEERING => "name", NoFlag;
+    LATCH_PEERING => "name", One("NAME");
     /// The peering's network. Default: the cluster's.
-    LATCH_NETWORK => "network", NoFlag;
+    LATCH_NETWORK => "network", One("NAME");
 };
 
 const ACCESS: &[Setting] = settings! {
     /// The addresses to admit to the control plane for an hour. `self` is this runner's.
-    LATCH_AUTHORIZE => "add", NoFlag;
+    LATCH_AUTHORIZE => "add", List("ADDRESS");
     /// The addresses to remove, if gke-latch added them with an expiry.
-    LATCH_RELEASE => "release", NoFlag;
+    LATCH_RELEASE => "release", List("ADDRESS");
 };
 
 const API: &[Setting] = settings! {
     /// Whether the DNS endpoint takes outside traffic.
-    LATCH_DNS_ACCESS => "dns_access", NoFlag;
+    LATCH_DNS_ACCESS => "dns_access", Switch;
     /// Whether the private endpoint answers other regions.
-    LATCH_GLOBAL_ACCESS => "global_access", NoFlag;
+    LATCH_GLOBAL_ACCESS => "global_access", Switch;
     /// Whether to wait until the Kubernetes API answers this runner.
-    LATCH_REACHABLE => "reachable", NoFlag;
+    LATCH_REACHABLE => "reachable", Switch;
 };
 
 pub const SHORTHANDS: &[Shorthand] = &[
@@ -180,11 +193,21 @@ pub fn flag_name(variable: &str) -> String {
     format!("--{}", input_name(variable).replace('_', "-"))
 }
 
-/// How one target's author writes a setting: as a key, or as a variable.
+/// How a target's author gave its settings.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Written {
+    #[default]
+    InAFile,
+    AsVariables,
+    /// At least one of them.
+    AsFlags,
+}
+
+/// Names settings in advice as one target's author would write them.
 #[derive(Clone, Copy, Default)]
 pub struct Spelling {
     pub section: &'static str,
-    pub by_variables: bool,
+    pub written: Written,
 }
 
 impl Spelling {
@@ -193,9 +216,12 @@ impl Spelling {
         self.spell_in(self.section, settings)
     }
 
-    /// Keys that would each do. Of variables, only the first is named.
+    /// Keys that would each do. Of flags or variables, only the first is named.
     pub fn any_of(self, first: &str, others: &str) -> String {
-        if self.by_variables { self.spell(first) } else { format!("`{first}`{others}") }
+        match self.written {
+            Written::InAFile => format!("`{first}`{others}"),
+            Written::AsVariables | Written::AsFlags => self.spell(first),
+        }
     }
 
     /// As `spell`, for a target of any section.
@@ -203,18 +229,29 @@ impl Spelling {
         let Some(shorthand) = SHORTHANDS.iter().find(|known| known.section == section) else {
             return format!("`{settings}`");
         };
-        let as_variable = |setting: &str| {
+        let without_a_file = |setting: &str| {
             let (key, value) = setting.split_once(": ").unwrap_or((setting, ""));
             let mut known = shorthand.settings.iter().chain(TOP_LEVEL).chain(COMMON);
-            let name = known.find(|setting| setting.key == key)?.variable;
-            Some(if value.is_empty() { name.to_owned() } else { format!("{name}={value}") })
+            Some(self.give(known.find(|setting| setting.key == key)?, value))
         };
-        let id = shorthand.id;
-        match settings.split(", ").map(as_variable).collect::<Option<Vec<_>>>() {
-            Some(variables) if self.by_variables => join(variables, " "),
-            None if self.by_variables => format!("`{settings}` on target `{id}` in a config"),
+        let (id, is_in_a_file) = (shorthand.id, self.written == Written::InAFile);
+        match settings.split(", ").map(without_a_file).collect::<Option<Vec<_>>>() {
+            Some(words) if !is_in_a_file => join(words, " "),
+            None if !is_in_a_file => format!("`{settings}` on target `{id}` in a config"),
             _ if section == self.section => format!("`{settings}`"),
             _ => format!("`{section}: {{{id}: {{{settings}}}}}`"),
+        }
+    }
+
+    /// The flag or the variable, with `value` unless that is empty.
+    fn give(self, setting: &Setting, value: &str) -> String {
+        let is_a_flag = self.written == Written::AsFlags && setting.flag != NoFlag;
+        let name = if is_a_flag { &flag_name(setting.variable) } else { setting.variable };
+        match (setting.flag, value) {
+            (_, "") => name.to_owned(),
+            (Switch, "true") if is_a_flag => name.to_owned(),
+            (One(_) | List(_), _) if is_a_flag => format!("{name} {value}"),
+            _ => format!("{name}={value}"),
         }
     }
 }
@@ -225,23 +262,26 @@ mod tests {
 
     #[test]
     fn a_setting_is_spelt_as_its_author_would_write_it() {
-        let both = "dns_access: true, reachable: true";
+        let in_a_config = "`name` on target `backend` in a config";
         let table = [
-            ("backends", "port", "`port`", "LATCH_PORT"),
-            ("backends", "if_missing: skip", "`if_missing: skip`", "LATCH_IF_MISSING=skip"),
-            ("backends", "name", "`name`", "`name` on target `backend` in a config"),
+            ("backends", "port", ["`port`", "LATCH_PORT", "--port"]),
+            ("backends", "match: all", ["`match: all`", "LATCH_MATCH=all", "--match all"]),
+            ("backends", "name", ["`name`", in_a_config, in_a_config]),
             (
                 "control_planes",
-                both,
-                "`control_planes: {api: {dns_access: true, reachable: true}}`",
-                "LATCH_DNS_ACCESS=true LATCH_REACHABLE=true",
+                "dns_access: false, reachable: true",
+                [
+                    "`control_planes: {api: {dns_access: false, reachable: true}}`",
+                    "LATCH_DNS_ACCESS=false LATCH_REACHABLE=true",
+                    "--dns-access=false --reachable",
+                ],
             ),
         ];
-        for (section, settings, in_a_file, by_variables) in table {
-            let spell = |by_variables| {
-                Spelling { section: "backends", by_variables }.spell_in(section, settings)
-            };
-            assert_eq!([false, true].map(spell), [in_a_file, by_variables]);
+        for (section, settings, expected) in table {
+            let spell =
+                |written| Spelling { section: "backends", written }.spell_in(section, settings);
+            let ways = [Written::InAFile, Written::AsVariables, Written::AsFlags];
+            assert_eq!(ways.map(spell), expected);
         }
     }
 }

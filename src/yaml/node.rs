@@ -49,6 +49,10 @@ impl Node {
         Self { origin: Origin::Named(name.to_owned()), value: Value::Expanded(text.to_owned()) }
     }
 
+    pub fn list(name: &str, items: impl Iterator<Item = Self>) -> Self {
+        Self { origin: Origin::Named(name.to_owned()), value: Value::List(items.collect()) }
+    }
+
     pub fn error(&self, message: impl Display) -> ConfigError {
         ConfigError::at(self.origin.clone(), message)
     }

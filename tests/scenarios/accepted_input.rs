@@ -170,11 +170,8 @@ fn what_makes_a_target_turns_the_default_file_off_and_says_so() {
     for (latch, target) in ignoring {
         latch.exits(0).says(&format!("valid: {target}\n")).says("latch.yaml");
     }
-    let lacking_a_service =
-        [validate().args("--port 80"), validate().env("LATCH_URL", "https://shop.example.com/")];
-    for latch in lacking_a_service {
-        latch.exits(2).says("LATCH_SERVICE");
-    }
+    validate().args("--port 80").exits(2).says("needs --service");
+    validate().env("LATCH_URL", "https://shop.example.com/").exits(2).says("needs LATCH_SERVICE");
     let keeping = [
         validate().args("--project shop --cluster prod --location europe-west1"),
         validate().env("LATCH_IF_MISSING", "skip"),

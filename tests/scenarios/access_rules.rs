@@ -139,7 +139,7 @@ fn allow_others_never_keeps_a_revoked_member() {
 fn a_revocation_from_a_named_app_that_is_open_removes_the_member_and_fails() {
     side_by_side(["allUsers", "allAuthenticatedUsers", "domain:example.com"], |crowd| {
         let (scene, web) = web_with(&[binding(ACCESSOR, &[ANA, crowd])]);
-        let run = revoke_ana(&scene, "shop/web").exits(1).says("allow_others");
+        let run = revoke_ana(&scene, "shop/web").exits(1).says("LATCH_IAP_ALLOW_OTHERS");
         assert_has(run.message("backend"), &[ANA, crowd, &web.name]);
         assert_policy(&scene, &web, &[binding(ACCESSOR, &[crowd])]);
         revoke_ana(&scene, "shop/web").args("plan").exits(4);

@@ -30,6 +30,7 @@ mod exclusive;
 mod explanation_limits;
 mod explanations;
 mod faults;
+mod flags;
 mod gone;
 mod hosts;
 mod iap;

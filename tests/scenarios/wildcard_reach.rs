@@ -63,7 +63,7 @@ fn the_same_openness_on_a_higher_level_fails_it_after_the_removal() {
         let (scene, web) = web_with(&[binding(ACCESSOR, &[ANA])]);
         bind_above(&scene, level, binding(ACCESSOR, &[crowd]));
         let holder = if matches!(level, Level::Web) { "iap_web" } else { "project shop" };
-        let run = revoke_ana(&scene, "*/*").exits(1).says("allow_others");
+        let run = revoke_ana(&scene, "*/*").exits(1).says("LATCH_IAP_ALLOW_OTHERS");
         assert_has(run.message("backend"), &[ANA, crowd, holder]);
         assert_policy(&scene, &web, &[]);
     });
