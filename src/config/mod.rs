@@ -44,7 +44,7 @@ impl Config {
         env: &Env,
     ) -> Result<Self, ConfigError> {
         let mut given = Given { env: env.clone(), flags };
-        let (mut root, origin) = source::read(&mut given, controls)?;
+        let (mut root, origin) = source::read(command, &mut given, controls)?;
         given.require_none_empty()?;
         unknown::check(env, &root)?;
         require_distinct_keys(&root)?;

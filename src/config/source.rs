@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::controls::Controls;
+use super::controls::{Command, Controls};
 use super::variables::Given;
 use crate::yaml::expand::mentions;
 use crate::yaml::node::{ConfigError, Node, Origin};
@@ -13,7 +13,11 @@ const INLINE: &str = "LATCH_CONFIG_YAML";
 
 /// The file's tree, and where the config came from, for the log. The variables that the file keeps
 /// for itself are taken out of `given`.
-pub fn read(given: &mut Given, controls: &Controls) -> Result<(Node, String), ConfigError> {
+pub fn read(
+    command: Command,
+    given: &mut Given,
+    controls: &Controls,
+) -> Result<(Node, String), ConfigError> {
     let defaults = DEFAULT_FILES.iter().map(|name| given.env.resolve(name));
     let present: Vec<_> = defaults.filter(|path| path.exists()).collect();
     let flag = given.flags.path("LATCH_CONFIG");
@@ -27,7 +31,7 @@ pub fn read(given: &mut Given, controls: &Controls) -> Result<(Node, String), Co
             return Err(ConfigError::new(advice));
         }
         (None, None, Some(text)) => (Some(parser::parse(INLINE, text)?), None),
-        (None, None, None) => default_file(given, &present)?.unzip(),
+        (None, None, None) => default_file(command, given, &present)?.unzip(),
     };
     *given = given.leaving_to_config(|name| root.as_ref().is_some_and(|it| mentions(it, name)));
 
@@ -42,7 +46,7 @@ pub fn read(given: &mut Given, controls: &Controls) -> Result<(Node, String), Co
     let used = path.and_then(|path| path.canonicalize().ok());
     for ignored in present.iter().filter(|file| file.canonicalize().ok() != used) {
         origin += &format!("; {} is ignored", ignored.display());
-        if let (None, Some(name)) = (&root, given.first_of_a_target()) {
+        if let (None, Some(name)) = (&root, replacement(command, given)) {
             origin += &format!(", since {name} is given");
         }
     }
@@ -51,10 +55,11 @@ pub fn read(given: &mut Given, controls: &Controls) -> Result<(Node, String), Co
 
 /// The file in the working directory, unless a flag or a variable takes its place.
 fn default_file(
+    command: Command,
     given: &Given,
     present: &[PathBuf],
 ) -> Result<Option<(Node, PathBuf)>, ConfigError> {
-    let is_replaced = |given: Given| given.first_of_a_target().is_some();
+    let is_replaced = |given: Given| replacement(command, &given).is_some();
     // A variable that the file may keep for itself counts only once the file has been read.
     if is_replaced(given.leaving_to_config(|_| true)) {
         return Ok(None);
@@ -67,4 +72,9 @@ fn default_file(
     let root = parser::read_file(path)?;
     let is_used = !is_replaced(given.leaving_to_config(|name| mentions(&root, name)));
     Ok(is_used.then(|| (root, path.clone())))
+}
+
+/// The flag or variable that takes the default file's place. `list` wants only a project from it.
+fn replacement(command: Command, given: &Given) -> Option<String> {
+    given.source_of_project().filter(|_| command == Command::List).or(given.first_of_a_target())
 }

@@ -8,6 +8,7 @@ use tracing::warn;
 
 use crate::values::env::Env;
 use crate::values::parse::list_items;
+use crate::values::scope::ClusterName;
 use crate::values::text::{nearest, quote};
 use crate::values::variables::{
     self, COMMON, PREFIX, SHORTHANDS, Setting, Shorthand, TOP_LEVEL, Written, flag_name,
@@ -108,6 +109,13 @@ impl Given<'_> {
     /// The name of the flag or variable that gives a setting.
     pub fn source_of(&self, variable: &str) -> Option<String> {
         self.get(variable).map(|(name, _)| name)
+    }
+
+    /// The flag or variable that gives the project, as such or as part of the cluster.
+    pub fn source_of_project(&self) -> Option<String> {
+        let has_project = |text: &&str| text.parse().is_ok_and(|it: ClusterName| it.has_project());
+        let cluster = self.get("LATCH_CLUSTER").filter(|(_, texts)| texts.iter().any(has_project));
+        self.source_of("LATCH_PROJECT").or(cluster.map(|(name, _)| name))
     }
 
     /// The first variable or flag that makes a target.

@@ -137,6 +137,12 @@ pub struct ClusterName {
     name: Name,
 }
 
+impl ClusterName {
+    pub fn has_project(&self) -> bool {
+        self.home.is_some()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct NetworkName {
     pub project: Option<Project>,

@@ -205,3 +205,24 @@ fn a_variable_target_turns_the_default_file_off_but_joins_a_named_one() {
         .says("own (peering), web (backend), backend (backend)");
     assert!(scene.world().log.is_empty() && !scene.path("latch-outputs.json").exists());
 }
+
+#[test]
+fn list_ignores_the_default_file_if_it_is_given_a_project() {
+    let (scene, backend) = Scene::with_web();
+    let list = || scene.bare().args("list");
+    scene.write("latch.yaml", "cluster: ${UNSET}\nnot: [even, yaml");
+    for latch in [
+        list().args("--project shop"),
+        list().env("LATCH_PROJECT", "shop"),
+        list().args(&format!("--cluster {}", scene.prod.path())),
+    ] {
+        let run = latch.exits(0).says("latch.yaml is ignored, since");
+        assert!(run.stdout.contains("shop/web"), "{}", run.stdout);
+    }
+    list().args("--project shop --config latch.yaml").exits(2).says("invalid YAML");
+    list().args("--cluster prod").env("GOOGLE_CLOUD_PROJECT", "shop").exits(2);
+    scene.latch("").args("plan").exits(2).says("invalid YAML");
+
+    scene.write("latch.yaml", "project: shop");
+    assert!(list().args("--format json").exits(0).stdout.contains(&backend.name));
+}
