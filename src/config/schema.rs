@@ -27,6 +27,7 @@ pub fn schema() -> Value {
         "patternProperties": {"^x-": true},
     });
     RecursiveTransform(match_the_reader).transform(&mut schema);
+    RecursiveTransform(allow_nested_lists).transform(&mut schema);
     schema.into()
 }
 
@@ -65,5 +66,11 @@ fn match_the_reader(schema: &mut Schema) {
     if types.iter().any(|name| name == "array" || name == "boolean" || name == "integer") {
         types.push("string".into());
         schema.insert("type".to_owned(), types.into());
+    }
+}
+
+fn allow_nested_lists(schema: &mut Schema) {
+    if let Some(item) = schema.get_mut("items") {
+        *item = json!({"anyOf": [item, {"type": "array"}]});
     }
 }

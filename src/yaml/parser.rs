@@ -123,7 +123,12 @@ fn to_node(raw: Spanned<Raw>, source: &Rc<Source>) -> Node {
         Raw::Typed => Value::Text(written.to_owned()),
         Raw::Text(text) => Value::Text(text),
         Raw::List(items) => {
-            Value::List(items.into_iter().map(|item| to_node(item, source)).collect())
+            // A list inside a list is flattened, so that an alias can stand for several items.
+            let flatten = |item| match to_node(item, source) {
+                Node { value: Value::List(inner), .. } => inner,
+                single => vec![single],
+            };
+            Value::List(items.into_iter().flat_map(flatten).collect())
         }
         Raw::Map(entries) => {
             // An entry's line is its key's: a nested map begins on the line below.

@@ -226,3 +226,20 @@ fn list_ignores_the_default_file_if_it_is_given_a_project() {
     scene.write("latch.yaml", "project: shop");
     assert!(list().args("--format json").exits(0).stdout.contains(&backend.name));
 }
+
+#[test]
+fn a_list_inside_a_list_is_flattened() {
+    let (scene, backend) = Scene::with_web();
+    let teams = "x-sre: &sre [user:ana@example.com, '${ON_CALL}']\nx-all: &all [*sre, []]";
+    let config = format!("{teams}\n{}", GRANT.replace(DEV, &format!("*all, {DEV}")));
+    scene.latch(&config).env("ON_CALL", "user:bo@example.com").converges();
+    let expected = [DEV, "user:ana@example.com", "user:bo@example.com"];
+    assert_eq!(scene.world().accessors(&backend), expected);
+
+    // A mistake is shown where it was written.
+    scene.latch(&config).env("ON_CALL", "bo").exits(2).says("line 1");
+    // An empty variable never revokes everybody, however deep it is.
+    let nobody = GRANT.replace(&format!("{DEV}]"), "[], ['${TEAM:-}']], exclusive: true");
+    scene.latch(&nobody).exits(2).says("`exclusive` needs `members`");
+    assert_eq!(scene.world().accessors(&backend), expected);
+}
