@@ -19,6 +19,7 @@ use crate::values::job::Step;
 use crate::yaml::node::ConfigError;
 
 pub async fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigError> {
+    let opened = session::open(given, config).await?;
     let rows = config.targets.iter().map(Row::of);
     let progress = &Progress::new(rows, given.command == Command::Plan);
     let work = async |cloud: &Rc<Cloud>| {
@@ -29,7 +30,7 @@ pub async fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigEr
         Ok::<(), ConfigError>(())
     };
     let mut signal = None;
-    match session::run(given, config, progress, work).await? {
+    match session::run(opened, progress, work).await {
         End::Finished(result) => result?,
         End::Deadline => progress.end_those_that_have_failed(),
         End::Signal(received) => {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use futures_util::future::LocalBoxFuture;
+use tokio::time::{Instant, sleep_until};
 use tracing::info;
 
 use super::invocation::Invocation;
@@ -28,43 +30,69 @@ pub enum End<T> {
     CouldNotStart(Reason),
 }
 
-pub async fn run<T>(
-    given: &Invocation,
-    config: &Config,
-    progress: &Progress,
-    work: impl AsyncFnOnce(&Rc<Cloud>) -> T,
-) -> Result<End<T>, ConfigError> {
+/// A run that has signed in, and whose deadline has begun.
+pub struct Session {
+    cloud: Rc<Cloud>,
+    signal: LocalBoxFuture<'static, Signal>,
+    ends_at: Instant,
+}
+
+/// Signs in, and says who it is. Only `End::Finished` lets the work begin.
+pub async fn open(given: &Invocation, config: &Config) -> Result<End<Session>, ConfigError> {
+    let could_not_start = |cause: String| Ok(End::CouldNotStart(Reason::refused(cause)));
     let endpoints = Endpoints::from_env(&given.env)?;
     choice::require_one_account(&given.env).map_err(ConfigError::new)?;
-    let credentials = match Credentials::choose(&given.env, &endpoints) {
-        Ok(credentials) => credentials,
-        Err(error) => return Ok(End::CouldNotStart(Reason::refused(error.to_string()))),
+    let mut signal = match given.host.catch_signals() {
+        Ok(signal) => signal,
+        Err(error) => return could_not_start(format!("cannot start: {error}")),
+    };
+    let http = Http::new(given.host.clone(), config.timing);
+    let deadline = config.timing.deadline();
+    let ends_at = Instant::now() + deadline;
+
+    let credentials = tokio::select! {
+        biased;
+        chosen = Box::pin(Credentials::choose(&given.env, &endpoints, &http)) => match chosen {
+            Ok(credentials) => credentials,
+            Err(error) => return could_not_start(error.to_string()),
+        },
+        signal = &mut signal => return Ok(End::Signal(signal)),
+        () = sleep_until(ends_at) => {
+            let silent = "neither the metadata server nor gcloud gave credentials";
+            return could_not_start(format!("{silent} within {}", duration(deadline)));
+        }
     };
     require_project(config, &credentials)?;
     let waits = config.timing.retries() && !matches!(given.command, Command::Plan | Command::List);
     introduce(given.command, config, &credentials, waits);
-
-    let signal = match given.host.catch_signals() {
-        Ok(signal) => signal,
-        Err(error) => {
-            return Ok(End::CouldNotStart(Reason::refused(format!("cannot start: {error}"))));
-        }
-    };
-    let http = Http::new(given.host.clone(), config.timing);
     let cloud = Cloud::new(Api::new(http, endpoints, credentials), waits);
-    let deadline = config.timing.deadline();
+    Ok(End::Finished(Session { cloud, signal, ends_at }))
+}
+
+pub async fn run<T>(
+    opened: End<Session>,
+    progress: &Progress,
+    work: impl AsyncFnOnce(&Rc<Cloud>) -> T,
+) -> End<T> {
+    let Session { cloud, signal, ends_at } = match opened {
+        End::Finished(session) => session,
+        End::Deadline => return End::Deadline,
+        End::Signal(signal) => return End::Signal(signal),
+        End::CouldNotStart(reason) => return End::CouldNotStart(reason),
+    };
+    let deadline = cloud.api.http.timing.deadline();
     let supervised = async {
         tokio::select! {
             biased;
             signal = signal => End::Signal(signal),
-            () = tokio::time::sleep(deadline) => End::Deadline,
+            () = sleep_until(ends_at) => End::Deadline,
             result = Box::pin(work(&cloud)) => End::Finished(result),
             never = progress.keep_logging(deadline) => match never {},
         }
     };
     let end = tokio::task::LocalSet::new().run_until(supervised).await;
     progress.finish_logging();
-    Ok(end)
+    end
 }
 
 fn require_project(config: &Config, credentials: &Credentials) -> Result<(), ConfigError> {

@@ -1,4 +1,5 @@
-//! Everything outside the program: its arguments, its streams, the wall clock and the network.
+//! Everything outside the program: its arguments, its streams, the wall clock, the network and
+//! other programs.
 //!
 //! The rest of the source reaches these only through `Host`. The binary always runs on `Process`.
 //! The tests supply their own host, so that the whole program can run against a simulated Google.
@@ -7,7 +8,8 @@ pub mod process;
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Output;
 
 use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
@@ -32,6 +34,8 @@ pub trait Host {
     fn own_roots(&self) -> Option<Vec<Certificate>>;
     /// Every request leaves through here.
     fn send(&self, request: RequestBuilder) -> LocalBoxFuture<'_, Result<Response, SendError>>;
+    /// Runs a program with no input, and collects its output. Dropping the future kills it.
+    fn run(&self, program: &Path, arguments: &[&str]) -> LocalBoxFuture<'_, io::Result<Output>>;
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,7 +4,8 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -74,6 +75,11 @@ impl Host for Process {
 
     fn send(&self, request: RequestBuilder) -> LocalBoxFuture<'_, Result<Response, SendError>> {
         async { Ok(request.send().await?) }.boxed_local()
+    }
+
+    fn run(&self, program: &Path, arguments: &[&str]) -> LocalBoxFuture<'_, io::Result<Output>> {
+        let mut command = tokio::process::Command::new(program);
+        command.args(arguments).stdin(Stdio::null()).kill_on_drop(true).output().boxed_local()
     }
 }
 

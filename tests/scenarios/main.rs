@@ -31,6 +31,7 @@ mod explanation_limits;
 mod explanations;
 mod faults;
 mod flags;
+mod gcloud;
 mod gone;
 mod hosts;
 mod iap;

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::io::{self, Cursor, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -153,6 +154,13 @@ impl Host for TestHost {
 
     fn send(&self, request: RequestBuilder) -> LocalBoxFuture<'_, Result<Response, SendError>> {
         async { self.exchange(request.build()?).await }.boxed_local()
+    }
+
+    /// The program is real, and takes no virtual time.
+    fn run(&self, program: &Path, arguments: &[&str]) -> LocalBoxFuture<'_, io::Result<Output>> {
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(self.variables.clone());
+        std::future::ready(command.current_dir(&self.directory).output()).boxed_local()
     }
 }
 

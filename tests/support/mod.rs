@@ -9,6 +9,7 @@ pub mod admission;
 pub mod changes;
 pub mod conditions;
 pub mod endpoints;
+pub mod gcloud_login;
 mod in_memory;
 pub mod jobs;
 pub mod roles;

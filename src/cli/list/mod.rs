@@ -41,13 +41,14 @@ pub fn permissions(place: &Place, needs: &mut Permissions) {
 
 pub async fn list(given: &Invocation) -> Result<Status, Failure> {
     let config = given.config(Command::List)?;
+    let opened = session::open(given, &config).await?;
     let progress = Progress::new([Row::new("list", "list", &config.scope)], true);
     let (survey, row) = (Rc::new(Survey::default()), &progress.rows[0]);
     let work = async |cloud: &Rc<Cloud>| {
         let run = Run::new(cloud, &progress, Box::new(|_| Ok(())));
         engine::converge_one(&run, &survey, row).await;
     };
-    let ended = session::run(given, &config, &progress, work).await?;
+    let ended = session::run(opened, &progress, work).await;
     let ending = row.ending.borrow().clone();
     let reason = ending.as_ref().and_then(Ending::reason).cloned().or(row.last_seen.take());
     let (status, cause) = match (ended, ending) {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use super::credentials::{Credentials, QuotaProject};
 use super::file::{self, File, given};
 use super::impersonation::Impersonation;
-use super::metadata;
 use super::source::{Base, Source};
+use super::{gcloud, metadata};
+use crate::google::http::client::Http;
 use crate::google::http::endpoints::Endpoints;
 use crate::values::env::Env;
 use crate::values::names::Project;
@@ -47,7 +48,7 @@ enum Found<'a> {
     MetadataServer,
 }
 
-/// The one order of credentials.
+/// The one order of credentials. gcloud's own login comes after all of these.
 fn first_present(env: &Env) -> Found<'_> {
     if let Some((name, token)) = env.first(&TOKEN_VARIABLES) {
         Found::Token(name, token)
@@ -100,13 +101,24 @@ pub fn require_one_account(env: &Env) -> Result<(), String> {
 
 impl Credentials {
     /// The first source that is present decides. A broken one never gives way to another identity.
-    pub fn choose(env: &Env, endpoints: &Endpoints) -> Result<Self, CredentialsError> {
+    pub async fn choose(
+        env: &Env,
+        endpoints: &Endpoints,
+        http: &Http,
+    ) -> Result<Self, CredentialsError> {
         let mut credentials = read(env)?;
+        if let Some(server) = credentials.source.metadata_server()
+            && let Some(program) = gcloud::find(env)
+            && server.has_no_credentials(http).await
+        {
+            credentials = of_gcloud(program, env, http).await?;
+        }
         for name in IMPERSONATION_VARIABLES {
             let Some(chain) = env.get(name) else { continue };
             let account = Impersonation::of_chain(chain, &endpoints.iam_credentials)
                 .map_err(|message| CredentialsError::new(name, message))?;
-            // An account would need a role to impersonate itself.
+            // An account would need a role to impersonate itself. This also skips the variable
+            // that gcloud has already applied to its own login.
             let current = credentials.source.account().unwrap_or_default();
             if !current.eq_ignore_ascii_case(account.account()) {
                 credentials.source.impersonations.push(account);
@@ -169,6 +181,27 @@ fn of_file(origin: &str, file: Result<File, String>) -> Result<Credentials, Cred
         project: Some(project.to_owned()),
         origin: format!("`quota_project_id` in {origin}"),
     });
+    Ok(credentials)
+}
+
+async fn of_gcloud(
+    program: PathBuf,
+    env: &Env,
+    http: &Http,
+) -> Result<Credentials, CredentialsError> {
+    let origin = "gcloud's login";
+    let login = gcloud::Login::read(program, http).await.map_err(|error| {
+        let advice = error.advice.unwrap_or_default();
+        CredentialsError::new(origin, format!("{}. {advice}", error.reason))
+    })?;
+    let project = login.properties.get("core", "project").map(str::to_owned);
+    let quota_project = match login.properties.get("billing", "quota_project") {
+        Some(value) => quota_project("gcloud's billing/quota_project", value, env)?,
+        None => None,
+    };
+    let mut credentials = Credentials::new(Base::Gcloud(login.into()).into(), origin.to_owned());
+    credentials.project = project;
+    credentials.quota_project = quota_project;
     Ok(credentials)
 }
 

@@ -21,7 +21,7 @@ pub struct Credentials {
     pub(super) source: Source,
     /// Where they came from, for messages.
     origin: String,
-    /// Their own project, if a file names it.
+    /// Their own project, if a file or gcloud's settings name it.
     pub project: Option<String>,
     pub quota_project: Option<QuotaProject>,
     /// Concurrent requests share one fetch, and its failure too.
@@ -51,7 +51,7 @@ impl Credentials {
             (Some(account), _) => format!("{account}, from {origin}"),
             (None, Base::Metadata(_)) => "the metadata server's service account".to_owned(),
             (None, Base::Static(_)) => format!("the owner of the token in {origin}"),
-            (None, Base::User(_)) => format!("the user of {origin}"),
+            (None, Base::User(_) | Base::Gcloud(_)) => format!("the user of {origin}"),
             (None, _) => format!("the federated identity of {origin}"),
         }
     }

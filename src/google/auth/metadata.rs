@@ -40,6 +40,16 @@ impl Server {
         Token::of_reply(action, self.get(http, action, url).await?)
     }
 
+    /// Whether there is no server, or the machine has no service account. A host that always has
+    /// both is not asked: a fault there must not lead to another identity.
+    pub async fn has_no_credentials(&self, http: &Http) -> bool {
+        if self.known_to_exist.get() {
+            return false;
+        }
+        let error = self.fetch(http).await.err();
+        !self.known_to_exist.get() || error.is_some_and(|error| error.class == Class::NotFound)
+    }
+
     pub async fn project(&self, http: &Http) -> Result<String> {
         self.text(http, "ask the metadata server for the project", &["project", "project-id"]).await
     }

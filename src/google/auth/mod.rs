@@ -4,6 +4,7 @@ pub mod choice;
 pub mod credentials;
 mod external_account;
 mod file;
+mod gcloud;
 mod impersonation;
 mod metadata;
 mod service_account;

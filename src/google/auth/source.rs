@@ -3,7 +3,7 @@
 use super::file::{File, given, required};
 use super::impersonation::Impersonation;
 use super::token::Token;
-use super::{external_account, metadata, service_account, user};
+use super::{external_account, gcloud, metadata, service_account, user};
 use crate::google::error::Result;
 use crate::google::http::client::Http;
 use crate::values::secret::Secret;
@@ -23,6 +23,7 @@ pub enum Base {
     User(Box<user::Login>),
     External(Box<external_account::Exchange>),
     Metadata(metadata::Server),
+    Gcloud(Box<gcloud::Login>),
 }
 
 impl From<Base> for Source {
@@ -77,6 +78,7 @@ impl Source {
             Base::User(login) => login.fetch(http).await?,
             Base::External(exchange) => exchange.fetch(http).await?,
             Base::Metadata(server) => server.fetch(http).await?,
+            Base::Gcloud(login) => login.fetch(http).await?,
         };
         let mut caller = match &self.base {
             Base::External(_) => None,
@@ -107,6 +109,7 @@ impl Base {
         match self {
             Self::Key(key) => Some(&key.email),
             Self::User(login) => login.account.as_deref(),
+            Self::Gcloud(login) => login.properties.account(),
             Self::Static(_) | Self::External(_) | Self::Metadata(_) => None,
         }
     }

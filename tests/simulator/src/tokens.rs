@@ -231,6 +231,19 @@ impl World {
         })
     }
 
+    /// What `gcloud config config-helper --format json` prints, with a new token.
+    pub fn gcloud_answer(&mut self, account: &str) -> Value {
+        let token = issue(self, account);
+        let expires = self.now() + Duration::from_secs(token["expires_in"].as_u64().unwrap_or(0));
+        json!({
+            "configuration": {"properties": {"core": {"account": account, "project": "shop"}}},
+            "credential": {
+                "access_token": token["access_token"],
+                "token_expiry": expires.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            },
+        })
+    }
+
     /// As google-github-actions/auth writes it.
     pub fn github_credentials(&self) -> Value {
         json!({
