@@ -28,9 +28,10 @@ fn assert_all_calls_by(scene: &Scene, identity: &str) {
 #[test]
 fn each_kind_of_file_gives_its_identity_and_is_renewed_during_a_wait() {
     type Make = fn(&mut simulator::World) -> Value;
-    let kinds: [(Make, &str); 5] = [
+    let kinds: [(Make, &str); 6] = [
         (|world| world.service_account_key(ROBOT), ROBOT),
         (|world| world.user_login(), "user"),
+        (|world| world.workforce_login(), "workforce"),
         (|world| world.github_credentials(), "federated"),
         (
             |world| {

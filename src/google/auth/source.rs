@@ -44,7 +44,9 @@ impl Source {
             "service_account" => {
                 (Base::Key(service_account::Key::read(file)?.into()).into(), false)
             }
-            "authorized_user" => (Base::User(user::Login::read(file)?.into()).into(), false),
+            "authorized_user" | user::WORKFORCE => {
+                (Base::User(user::Login::read(file)?.into()).into(), false)
+            }
             "external_account" => (
                 Base::External(external_account::Exchange::read(file)?.into()).into(),
                 given(&file.service_account_impersonation_url).is_some(),
@@ -59,8 +61,8 @@ impl Source {
             other => {
                 return Err(format!(
                     "its type {} is not supported; use service_account, authorized_user, \
-                     external_account or impersonated_service_account, or pass a token in \
-                     CLOUDSDK_AUTH_ACCESS_TOKEN",
+                     external_account, external_account_authorized_user or \
+                     impersonated_service_account, or pass a token in CLOUDSDK_AUTH_ACCESS_TOKEN",
                     quote(other)
                 ));
             }

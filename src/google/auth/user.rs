@@ -1,42 +1,71 @@
 //! A person's login, from `gcloud auth application-default login`.
 
-use reqwest::Url;
+use std::cell::RefCell;
+
+use reqwest::{Method, Url};
+use serde_json::Value;
 
 use super::file::{self, File, TOKEN_URL, given, required};
-use super::token::Token;
+use super::token::{TOKEN_API, Token};
 use crate::google::error::Result;
 use crate::google::http::client::Http;
 use crate::values::secret::Secret;
 
+/// The type of file that a login through a workforce identity pool writes.
+pub const WORKFORCE: &str = "external_account_authorized_user";
+const WORKFORCE_TOKEN_URL: &str = "https://sts.googleapis.com/v1/oauthtoken";
+
 pub struct Login {
     pub account: Option<String>,
+    is_workforce: bool,
     client_id: String,
     client_secret: Secret,
-    refresh_token: Secret,
+    /// A workforce pool may replace it with each token.
+    refresh_token: RefCell<Secret>,
     token_url: Url,
 }
 
 impl Login {
     pub fn read(file: &File) -> std::result::Result<Self, String> {
+        let is_workforce = given(&file.kind) == Some(WORKFORCE);
+        let token_url = if is_workforce {
+            file::url("token_url", given(&file.token_url).unwrap_or(WORKFORCE_TOKEN_URL))
+        } else {
+            file::url("token_uri", given(&file.token_uri).unwrap_or(TOKEN_URL))
+        };
+        let secret = |name, field| required(name, field).map(|text| Secret::from(text.to_owned()));
         Ok(Self {
             account: given(&file.account).map(str::to_owned),
+            is_workforce,
             client_id: required("client_id", &file.client_id)?.to_owned(),
-            client_secret: required("client_secret", &file.client_secret)?.to_owned().into(),
-            refresh_token: required("refresh_token", &file.refresh_token)?.to_owned().into(),
-            token_url: file::url("token_uri", given(&file.token_uri).unwrap_or(TOKEN_URL))?,
+            client_secret: secret("client_secret", &file.client_secret)?,
+            refresh_token: secret("refresh_token", &file.refresh_token)?.into(),
+            token_url: token_url?,
         })
     }
 
     pub async fn fetch(&self, http: &Http) -> Result<Token> {
-        let form = [
-            ("grant_type", "refresh_token"),
-            ("client_id", &self.client_id),
-            ("client_secret", self.client_secret.expose()),
-            ("refresh_token", self.refresh_token.expose()),
-        ];
-        let token = Token::of_form(http, "refresh gcloud's login", &self.token_url, &form).await;
-        token.map_err(|error| {
+        self.refresh(http).await.map_err(|error| {
             error.advise("If this lasts, run `gcloud auth application-default login`")
         })
+    }
+
+    async fn refresh(&self, http: &Http) -> Result<Token> {
+        let action = "refresh gcloud's login";
+        let refresh_token = self.refresh_token.borrow().clone();
+        let mut form =
+            vec![("grant_type", "refresh_token"), ("refresh_token", refresh_token.expose())];
+        let mut request = http.request(Method::POST, self.token_url.clone())?;
+        let (id, secret) = (&self.client_id, self.client_secret.expose());
+        if self.is_workforce {
+            request = request.basic_auth(id, Some(secret));
+        } else {
+            form.extend([("client_id", &**id), ("client_secret", secret)]);
+        }
+        let reply = http.send(TOKEN_API, action, request.form(&form)).await?.or_error(action)?;
+        if let Some(next) = reply.json::<Value>(action)?["refresh_token"].as_str() {
+            self.refresh_token.replace(next.to_owned().into());
+        }
+        Token::of_reply(action, reply)
     }
 }

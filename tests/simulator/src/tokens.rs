@@ -27,6 +27,8 @@ pub struct Tokens {
     /// Each can be exchanged once, which shows that a renewal starts from a new one.
     pub identity_tokens: Vec<String>,
     public_key: Vec<u8>,
+    /// Each refresh of a workforce login replaces it.
+    pub workforce_refresh_token: String,
 }
 
 impl Tokens {
@@ -99,6 +101,19 @@ pub fn answer(world: &mut World, request: &Request, segments: &[&str]) -> Option
             }
             _ => Err(refuse("Invalid grant_type.")),
         },
+        ("POST", ["sts", "v1", "oauthtoken"]) => {
+            let client = format!("Basic {}", BASE64_STANDARD.encode("gcloud:s3cret-of-gcloud"));
+            let is_valid = request.header("authorization") == client
+                && field("grant_type") == "refresh_token"
+                && field("refresh_token") == world.tokens.workforce_refresh_token;
+            if !is_valid {
+                return Some(Err(refuse("Refresh token has expired.")));
+            }
+            let mut token = issue(world, "workforce");
+            world.tokens.workforce_refresh_token = format!("s3cret-next-{}", world.next_serial());
+            token["refresh_token"] = world.tokens.workforce_refresh_token.clone().into();
+            Ok(token)
+        }
         ("POST", ["sts", "v1", "token"]) => {
             let fresh = world
                 .tokens
@@ -228,6 +243,17 @@ impl World {
         json!({
             "type": "authorized_user", "client_id": "gcloud", "client_secret": "s3cret-of-gcloud",
             "refresh_token": REFRESH_TOKEN, "token_uri": self.token_uri(),
+        })
+    }
+
+    pub fn workforce_login(&mut self) -> Value {
+        self.tokens.workforce_refresh_token = REFRESH_TOKEN.to_owned();
+        json!({
+            "type": "external_account_authorized_user",
+            "audience": "//iam.googleapis.com/locations/global/workforcePools/staff/providers/sso",
+            "client_id": "gcloud", "client_secret": "s3cret-of-gcloud",
+            "refresh_token": REFRESH_TOKEN,
+            "token_url": format!("http://{}/sts/v1/oauthtoken", self.address),
         })
     }
 

@@ -39,6 +39,7 @@ fn credentials(scene: &Scene) -> Vec<(&'static str, Value)> {
         ("a key", key.clone()),
         ("a login", login.clone()),
         ("a login with a quota project", with(login.clone(), json!({"quota_project_id": "bill"}))),
+        ("a workforce login", world.workforce_login()),
         ("keyless, by URL", keyless.clone()),
         ("keyless, by a text file", sourced(json!({"file": token_file}))),
         ("keyless, by a JSON file", sourced(json!({"file": json_file, "format": json_format}))),
@@ -89,6 +90,8 @@ fn meaning(world: &World, request: &Request) -> Value {
 fn exchanges(scene: &Scene, program: Latch) -> Vec<Value> {
     let earlier = scene.world().log.len();
     scene.world().tokens.identity_tokens.push(FROM_A_FILE.into());
+    // The other program has used up this login.
+    scene.world().workforce_login();
     program.exits(0);
     let world = scene.world();
     let mut seen = Vec::new();
