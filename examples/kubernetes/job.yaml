@@ -45,8 +45,8 @@ spec:
           image: europe-west1-docker.pkg.dev/shop/tools/gke-latch
           args: [apply]
           env:
-            - {name: LATCH_PROJECT, value: shop}
-            - {name: LATCH_CLUSTER, value: prod}
+            # The cluster that this Pod runs in, and so its project.
+            - {name: LATCH_CLUSTER, value: self}
             - {name: LATCH_SERVICE, value: shop/web}
             - {name: LATCH_IAP_MEMBERS, value: "group:dev@example.com"}
             - {name: LATCH_TIMEOUT, value: 9m}

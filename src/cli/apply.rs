@@ -37,8 +37,8 @@ pub async fn with_files(
         );
     }
 
-    let config = given.config(given.command).map_err(failed)?;
-    let mut report = run(given, &config).await.map_err(failed)?;
+    let mut config = given.config(given.command).map_err(failed)?;
+    let mut report = run(given, &mut config).await.map_err(failed)?;
     // The files come first: after a signal, the host may not leave much time.
     let published = publish(given, dir, &mut report);
     console::summary(&report, given.log_screen());
@@ -65,8 +65,8 @@ fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), Wr
 }
 
 pub async fn external(given: &Invocation) -> Result<Status, Failure> {
-    let config = given.config(Command::External)?;
-    let report = run(given, &config).await?;
+    let mut config = given.config(Command::External)?;
+    let report = run(given, &mut config).await?;
     console::summary(&report, given.log_screen());
     if report.status == Status::Succeeded {
         given.print(&format!("{}\n", report.flat_outputs()))?;

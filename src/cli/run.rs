@@ -18,7 +18,7 @@ use crate::reason::Reason;
 use crate::values::job::Step;
 use crate::yaml::node::ConfigError;
 
-pub async fn run(given: &Invocation, config: &Config) -> Result<Report, ConfigError> {
+pub async fn run(given: &Invocation, config: &mut Config) -> Result<Report, ConfigError> {
     let opened = session::open(given, config).await?;
     let rows = config.targets.iter().map(Row::of);
     let progress = &Progress::new(rows, given.command == Command::Plan);

@@ -6,14 +6,15 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use tokio::time::{Instant, sleep_until};
 use tracing::info;
+use tracing::subscriber::NoSubscriber;
 
 use super::invocation::Invocation;
 use crate::config::Config;
 use crate::config::controls::Command;
 use crate::engine::progress::Progress;
 use crate::google::api::Api;
-use crate::google::auth::choice;
 use crate::google::auth::credentials::Credentials;
+use crate::google::auth::{choice, metadata};
 use crate::google::http::client::Http;
 use crate::google::http::endpoints::Endpoints;
 use crate::host::Signal;
@@ -37,11 +38,20 @@ pub struct Session {
     ends_at: Instant,
 }
 
-/// Signs in, and says who it is. Only `End::Finished` lets the work begin.
-pub async fn open(given: &Invocation, config: &Config) -> Result<End<Session>, ConfigError> {
+/// Signs in, puts the Pod's cluster in the place of `self`, and logs the opening lines.
+/// Only `End::Finished` lets the work begin.
+pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session>, ConfigError> {
     let could_not_start = |cause: String| Ok(End::CouldNotStart(Reason::refused(cause)));
     let endpoints = Endpoints::from_env(&given.env)?;
     choice::require_one_account(&given.env).map_err(ConfigError::new)?;
+    let draft = config.unplaced.take();
+    if draft.is_some() && given.env.get(metadata::SET_IN_A_POD).is_none() {
+        return Err(ConfigError::new(format!(
+            "the cluster `self` is the one that a Pod runs in, and this is not a Pod: {} is not \
+             set. Name the cluster",
+            metadata::SET_IN_A_POD
+        )));
+    }
     let mut signal = match given.host.catch_signals() {
         Ok(signal) => signal,
         Err(error) => return could_not_start(format!("cannot start: {error}")),
@@ -50,18 +60,35 @@ pub async fn open(given: &Invocation, config: &Config) -> Result<End<Session>, C
     let deadline = config.timing.deadline();
     let ends_at = Instant::now() + deadline;
 
-    let credentials = tokio::select! {
+    let start = async {
+        let chosen = Credentials::choose(&given.env, &endpoints, &http).await;
+        let credentials = chosen.map_err(|error| Reason::refused(error.to_string()))?;
+        let own_cluster = match draft {
+            Some(_) => Some(metadata::own_cluster(&given.env, &http).await?),
+            None => None,
+        };
+        Ok((credentials, own_cluster))
+    };
+    let (credentials, own_cluster) = tokio::select! {
         biased;
-        chosen = Box::pin(Credentials::choose(&given.env, &endpoints, &http)) => match chosen {
-            Ok(credentials) => credentials,
-            Err(error) => return could_not_start(error.to_string()),
+        started = Box::pin(start) => match started {
+            Ok(started) => started,
+            Err(reason) => return Ok(End::CouldNotStart(reason)),
         },
         signal = &mut signal => return Ok(End::Signal(signal)),
         () = sleep_until(ends_at) => {
-            let silent = "neither the metadata server nor gcloud gave credentials";
+            let silent = match draft {
+                Some(_) => "the metadata server did not tell which cluster `self` is",
+                None => "neither the metadata server nor gcloud gave credentials",
+            };
             return could_not_start(format!("{silent} within {}", duration(deadline)));
         }
     };
+    if let Some(draft) = draft {
+        // The first check has logged any warnings.
+        let check = || Config::check(draft, own_cluster.as_ref(), &given.controls, &given.env);
+        *config = tracing::subscriber::with_default(NoSubscriber::default(), check)?;
+    }
     require_project(config, &credentials)?;
     let waits = config.timing.retries() && !matches!(given.command, Command::Plan | Command::List);
     introduce(given.command, config, &credentials, waits);

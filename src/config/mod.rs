@@ -14,13 +14,13 @@ use std::collections::HashSet;
 use self::controls::{Command, Controls};
 pub use self::schema::schema;
 pub use self::targets::{MAX_TARGETS, TargetConfig, require_agreement};
-use self::variables::{Flags, Given};
+use self::variables::{Flags, Given, WrittenTargets};
 use self::waits::read_timing;
 use crate::google::timing::Timing;
 use crate::kinds::SECTIONS;
 use crate::kinds::backend::iap::AllowedInherited;
 use crate::values::env::Env;
-use crate::values::scope::Scope;
+use crate::values::scope::{ClusterName, Scope};
 use crate::yaml::expand::Expander;
 use crate::yaml::node::{ConfigError, Node};
 use crate::yaml::typed;
@@ -34,6 +34,21 @@ pub struct Config {
     pub timing: Timing,
     /// None for `list`.
     pub targets: Vec<TargetConfig>,
+    /// Kept while a cluster is `self`, to be checked again once that cluster is known.
+    pub unplaced: Option<Draft>,
+}
+
+/// The file's tree with the flags and variables laid over it, before any value is checked.
+#[derive(Clone)]
+pub struct Draft {
+    command: Command,
+    root: Node,
+    origin: String,
+    written: WrittenTargets,
+    /// The flag or variable that picks targets, and their ids.
+    only: Option<(String, Vec<String>)>,
+    /// The flag or variable that gives the cluster.
+    cluster_given_by: Option<String>,
 }
 
 impl Config {
@@ -52,13 +67,27 @@ impl Config {
         root.take_if(|key| key.to_lowercase().starts_with("x-"));
         given.overlay_top_level(&mut root)?;
         let written = given.overlay_targets(&mut root)?;
+        let (only, cluster_given_by) =
+            (given.items("LATCH_ONLY")?, given.source_of("LATCH_CLUSTER"));
+        let draft = Draft { command, root, origin, written, only, cluster_given_by };
+        Self::check(draft, None, controls, env)
+    }
 
+    /// `own_cluster` is what `self` stands for. Until that is known, the checks that compare
+    /// clusters or need a project are put off.
+    pub fn check(
+        draft: Draft,
+        own_cluster: Option<&ClusterName>,
+        controls: &Controls,
+        env: &Env,
+    ) -> Result<Self, ConfigError> {
+        let (command, mut root) = (draft.command, draft.root.clone());
         // Sections are taken out first: only the chosen targets' variables must be set.
         let section_names: Vec<&str> = SECTIONS.iter().map(|section| section.name).collect();
         let sections = root.take(&section_names);
         let mut expander = Expander::new(env);
         expander.expand(&mut root)?;
-        let mut scope = targets::take_scope(&mut root, &Scope::default())?;
+        let mut scope = targets::take_scope(&mut root, &Scope::default(), own_cluster)?;
         let access: targets::Access = typed::read(&root.take(&[ALLOW_INHERITED]), &[])?;
         let other_keys = [&Scope::KEYS[..], &[ALLOW_INHERITED], &section_names].concat();
         let timing = read_timing(&root, &other_keys, controls)?;
@@ -73,24 +102,28 @@ impl Config {
             let step = controls.step.as_ref();
             let reader = targets::TargetReader {
                 outer: &scope,
+                own_cluster,
                 finds_only,
-                written,
+                written: &draft.written,
                 expander,
                 step,
                 allow_inherited: AllowedInherited::new(&access.allow_inherited).into(),
                 project_came_from,
             };
-            targets = reader.read(&sections, given.items("LATCH_ONLY")?)?;
-        }
-        if let Some((given_by, cluster)) =
-            given.source_of("LATCH_CLUSTER").zip(scope.offline_place().cluster)
-        {
-            targets::require_cluster_used(&targets, &cluster, &given_by)?;
+            targets = reader.read(&sections, draft.only.as_ref())?;
         }
         if targets.iter().any(|target| target.checked.uses_self) {
             controls.address_url()?;
         }
-        let config = Self { origin, scope, timing, targets };
+        let config = Self { origin: draft.origin.clone(), scope, timing, targets, unplaced: None };
+        let is_given_as_self = draft.cluster_given_by.is_some() && config.scope.has_own_cluster();
+        if is_given_as_self || config.scopes().iter().any(|scope| scope.has_own_cluster()) {
+            return Ok(Self { unplaced: Some(draft), ..config });
+        }
+        let cluster = config.scope.offline_place().cluster;
+        if let Some((given_by, cluster)) = draft.cluster_given_by.zip(cluster) {
+            targets::require_cluster_used(&config.targets, &cluster, &given_by)?;
+        }
         // A mistake in the default matters only to a run that needs it.
         if config.scopes().iter().any(|scope| scope.project.is_none()) {
             default_project?;

@@ -16,7 +16,7 @@ use crate::kinds::demand::{Demand, clash};
 use crate::kinds::{AnyKind, SECTIONS, Section};
 use crate::values::job::Step;
 use crate::values::names::Id;
-use crate::values::scope::{ClusterQuery, Scope};
+use crate::values::scope::{ClusterName, ClusterQuery, Scope};
 use crate::values::text::{list, quote};
 use crate::values::variables::Spelling;
 use crate::yaml::expand::Expander;
@@ -74,9 +74,10 @@ struct Unread<'a> {
 
 pub struct TargetReader<'a> {
     pub outer: &'a Scope,
+    pub own_cluster: Option<&'a ClusterName>,
     pub finds_only: bool,
     /// The targets that flags or variables have made.
-    pub written: WrittenTargets,
+    pub written: &'a WrittenTargets,
     pub expander: Expander<'a>,
     pub step: Option<&'a Step>,
     pub allow_inherited: Rc<AllowedInherited>,
@@ -84,9 +85,22 @@ pub struct TargetReader<'a> {
     pub project_came_from: Option<&'static str>,
 }
 
-pub fn take_scope(node: &mut Node, outer: &Scope) -> Result<Scope, ConfigError> {
+/// `own_cluster` is what `self` stands for, once that is known.
+fn read_scope(keys: &Node, own_cluster: Option<&ClusterName>) -> Result<Scope, ConfigError> {
+    let mut scope: Scope = typed::read(keys, &[])?;
+    if scope.has_own_cluster() && own_cluster.is_some() {
+        scope.cluster = own_cluster.cloned();
+    }
+    Ok(scope)
+}
+
+pub fn take_scope(
+    node: &mut Node,
+    outer: &Scope,
+    own_cluster: Option<&ClusterName>,
+) -> Result<Scope, ConfigError> {
     let keys = node.take(&Scope::KEYS);
-    let scope: Scope = typed::read(&keys, &[])?;
+    let scope = read_scope(&keys, own_cluster)?;
     let blamed = keys.get("location").or(keys.get("cluster")).unwrap_or(&keys);
     scope.within(outer).map_err(|message| blamed.error(message))
 }
@@ -95,7 +109,7 @@ impl TargetReader<'_> {
     pub fn read(
         mut self,
         sections: &Node,
-        only: Option<(String, Vec<String>)>,
+        only: Option<&(String, Vec<String>)>,
     ) -> Result<Vec<TargetConfig>, ConfigError> {
         let (chosen, omitted) = choose(gather(sections)?, only)?;
         let targets = chosen.into_iter().map(|unread| self.read_one(unread));
@@ -132,8 +146,8 @@ impl TargetReader<'_> {
         }
         let asks_for_a_change =
             section.desired.iter().any(|key| node.get(key).is_some_and(|it| !it.is_absent()));
-        let own_scope = typed::read(&keys.clone().take(&Scope::KEYS), &[])?;
-        let scope = take_scope(&mut keys, self.outer)?;
+        let own_scope = read_scope(&keys.clone().take(&Scope::KEYS), self.own_cluster)?;
+        let scope = take_scope(&mut keys, self.outer, self.own_cluster)?;
         let common: Common = typed::read(&keys.take(&["if_missing"]), &[])?;
         let skips_missing = common.if_missing == IfMissing::Skip;
         let (kind, checked) = (section.read)(&Context {
@@ -275,7 +289,7 @@ fn gather(sections: &Node) -> Result<Vec<Unread<'_>>, ConfigError> {
 /// The chosen targets, and the omitted ones. `only` is the flag or variable, and its ids.
 fn choose<'a>(
     all: Vec<Unread<'a>>,
-    only: Option<(String, Vec<String>)>,
+    only: Option<&(String, Vec<String>)>,
 ) -> Result<(Vec<Unread<'a>>, Vec<Unread<'a>>), ConfigError> {
     let Some((given_by, chosen)) = only else { return Ok((all, Vec::new())) };
     let unknown = chosen.iter().find(|id| !all.iter().any(|target| *target.id == **id));

@@ -14,7 +14,8 @@ use crate::values::parse::{from_text, is_not};
 pub struct Scope {
     /// A project id or number. Default: the cluster's, the environment's, then the credentials'.
     pub project: Option<Project>,
-    /// A cluster's name, or projects/P/locations/L/clusters/C.
+    /// A cluster's name; its path, projects/P/locations/L/clusters/C; or its kubeconfig context,
+    /// gke_P_L_C. In a Pod, `self` is the Pod's own cluster.
     pub cluster: Option<ClusterName>,
     /// The cluster's region or zone. Absent: looked up, which needs the name to be unique.
     pub location: Option<Name>,
@@ -60,6 +61,10 @@ impl Scope {
             )),
             _ => Ok(scope),
         }
+    }
+
+    pub fn has_own_cluster(&self) -> bool {
+        self.cluster.as_ref().is_some_and(ClusterName::is_own)
     }
 
     pub fn place(&self, default_project: &str) -> Place {
@@ -137,9 +142,21 @@ pub struct ClusterName {
     name: Name,
 }
 
+/// In place of a cluster's name: the cluster that this Pod runs in.
+pub const OWN_CLUSTER: &str = "self";
+
 impl ClusterName {
+    pub fn at(project: &str, location: &str, name: &str) -> Result<Self, String> {
+        Ok(Self { home: Some((project.parse()?, location.parse()?)), name: name.parse()? })
+    }
+
+    /// Whether it is `self`. A path always means the cluster that it names.
+    pub fn is_own(&self) -> bool {
+        self.home.is_none() && *self.name == *OWN_CLUSTER
+    }
+
     pub fn has_project(&self) -> bool {
-        self.home.is_some()
+        self.home.is_some() || self.is_own()
     }
 }
 
@@ -160,12 +177,21 @@ impl FromStr for ClusterName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match segments(text)[..] {
-            [name] => Ok(Self { home: None, name: name.parse()? }),
-            ["projects", project, "locations" | "zones", location, "clusters", name] => {
-                Ok(Self { home: Some((project.parse()?, location.parse()?)), name: name.parse()? })
+        // No part of a context has an underscore of its own.
+        let context = Vec::from_iter(text.split('_'));
+        match (&segments(text)[..], &context[..]) {
+            ([name], [_]) => Ok(Self { home: None, name: name.parse()? }),
+            ([_], [start, project, location, name]) if start.eq_ignore_ascii_case("gke") => {
+                Self::at(project, location, name)
             }
-            _ => Err(is_not(text, "a cluster; use its name, or projects/P/locations/L/clusters/C")),
+            (["projects", project, "locations" | "zones", location, "clusters", name], _) => {
+                Self::at(project, location, name)
+            }
+            _ => Err(is_not(
+                text,
+                "a cluster; use its name, projects/P/locations/L/clusters/C, the context \
+                 gke_P_L_C that gcloud writes or, in a Pod, self",
+            )),
         }
     }
 }

@@ -54,7 +54,8 @@ pub const TOP_LEVEL: &[Setting] = settings! {
     /// The project's id or number. Default: the cluster's, the environment's, then the
     /// credentials'.
     LATCH_PROJECT => "project", One("ID");
-    /// The cluster's name or path.
+    /// The cluster's name, its path, or its kubeconfig context as gcloud writes it. In a Pod,
+    /// `self` is the Pod's own cluster.
     LATCH_CLUSTER => "cluster", One("NAME");
     /// The cluster's region or zone. Needed only if two clusters share a name.
     LATCH_LOCATION => "location", One("NAME");

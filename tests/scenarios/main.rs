@@ -58,6 +58,7 @@ mod no_peering;
 mod node_tags;
 mod offboarding;
 mod own_address;
+mod own_cluster;
 mod peerings;
 mod permissions;
 mod post_step;

@@ -132,7 +132,7 @@ fn a_value_that_google_has_no_form_for_is_refused() {
         ("backends: {web: {service: web.shop, wait_for: gone}}".to_owned(), "web.shop"),
         (web("port: 80/TCP"), "80/TCP"),
         (web("port: '80:8080'"), "80:8080"),
-        (web("cluster: gke_shop_europe-west1_prod"), "gke_shop_europe-west1_prod"),
+        (web("cluster: gke_shop_prod"), "gke_shop_prod"),
         (web("cluster_uid: 1a2b3c4d"), "1a2b3c4d"),
         (web("iap: {role: iap.httpsResourceAccessor}"), "iap.httpsResourceAccessor"),
         (web("url: shop.example.com"), "shop.example.com"),

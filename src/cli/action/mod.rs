@@ -39,7 +39,7 @@ pub async fn post_step(given: &Invocation) -> Result<Status, Failure> {
     let host = given.host.clone();
     let post = Invocation { host, command, arguments, controls, env: others.collect() };
     let origin = "the main step's expiring entries, to be released".to_owned();
-    let report = async { run(&post, &Config { origin, ..post.config(command)? }).await }.await;
+    let report = async { run(&post, &mut Config { origin, ..post.config(command)? }).await }.await;
     identity::forget(&given.env);
     let report = report?;
     console::summary(&report, given.log_screen());

@@ -14,7 +14,7 @@ use crate::kinds::backend::access::{Grant, Level};
 use crate::kinds::backend::iap::Condition;
 use crate::values::member::{Member, PUBLIC, identity};
 use crate::values::names::{ObjectName, Role};
-use crate::values::scope::ClusterQuery;
+use crate::values::scope::{ClusterQuery, OWN_CLUSTER};
 use crate::values::text::one_line;
 
 const GUARD_ID: &str = "every_app";
@@ -219,7 +219,8 @@ impl<'a> Writer<'a> {
     fn shortest_query(&self, cluster: &ClusterPath) -> ClusterQuery {
         let ClusterPath { project, location, name } = cluster.clone();
         let namesakes = self.listing.clusters.iter().filter(|other| other.name == name).count();
-        ClusterQuery { project, location: (namesakes != 1).then_some(location), name }
+        let is_plain = namesakes == 1 && name != OWN_CLUSTER;
+        ClusterQuery { project, location: (!is_plain).then_some(location), name }
     }
 
     /// What the app's id is made of. It starts with the cluster if several have this Service.
@@ -239,7 +240,7 @@ fn cluster_keys(project: &str, cluster: &ClusterQuery) -> Vec<(&'static str, Str
     let ClusterQuery { project: home, location, name } = cluster;
     match location {
         None => vec![("cluster", name.clone())],
-        Some(location) if home == project => {
+        Some(location) if home == project && name != OWN_CLUSTER => {
             vec![("cluster", name.clone()), ("location", location.clone())]
         }
         Some(location) => {

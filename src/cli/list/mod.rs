@@ -40,8 +40,8 @@ pub fn permissions(place: &Place, needs: &mut Permissions) {
 }
 
 pub async fn list(given: &Invocation) -> Result<Status, Failure> {
-    let config = given.config(Command::List)?;
-    let opened = session::open(given, &config).await?;
+    let mut config = given.config(Command::List)?;
+    let opened = session::open(given, &mut config).await?;
     let progress = Progress::new([Row::new("list", "list", &config.scope)], true);
     let (survey, row) = (Rc::new(Survey::default()), &progress.rows[0]);
     let work = async |cloud: &Rc<Cloud>| {

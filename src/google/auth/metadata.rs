@@ -3,19 +3,49 @@
 use std::cell::Cell;
 
 use reqwest::{Method, Url};
+use tokio::time::{Instant, sleep};
 
 use super::token::{SCOPES, TOKEN_API, Token};
 use crate::google::error::{ApiError, Class, Result};
 use crate::google::http::client::{Http, Reply};
 use crate::google::http::endpoints::Endpoint;
 use crate::values::env::Env;
+use crate::values::scope::ClusterName;
 use crate::values::text::shorten;
 
 /// By name, which fails at once outside Google Cloud. The address would reach other clouds.
 const DEFAULT_HOST: &str = "metadata.google.internal";
 
 /// Variables of Cloud Run, Cloud Build and a Pod, whose server may be a moment late.
-const HOSTS_WITH_ONE: [&str; 3] = ["CLOUD_RUN_JOB", "BUILDER_OUTPUT", "KUBERNETES_SERVICE_HOST"];
+const HOSTS_WITH_ONE: [&str; 3] = ["CLOUD_RUN_JOB", "BUILDER_OUTPUT", SET_IN_A_POD];
+pub const SET_IN_A_POD: &str = "KUBERNETES_SERVICE_HOST";
+
+/// The cluster that this Pod runs in. A new Pod's server may take some seconds to answer.
+pub async fn own_cluster(env: &Env, http: &Http) -> Result<ClusterName> {
+    let action = "tell which cluster `self` is";
+    let malformed = || ApiError::new(Class::Fatal, action, "GCE_METADATA_HOST is not a host");
+    let server = Server::from_env(env).ok_or_else(malformed)?;
+    let ask = async || {
+        let project = server.text(http, action, &["project", "project-id"]).await?;
+        let attribute =
+            async |name| server.text(http, action, &["instance", "attributes", name]).await;
+        let (location, name) =
+            (attribute("cluster-location").await?, attribute("cluster-name").await?);
+        ClusterName::at(&project, &location, &name)
+            .map_err(|message| ApiError::new(Class::Fatal, action, message))
+    };
+    let give_up = Instant::now() + http.timing.request_timeout.min(http.timing.timeout);
+    let mut pauses = http.timing.pauses();
+    loop {
+        let (answer, pause) = (ask().await, pauses.next());
+        let may_pass = answer.as_ref().is_err_and(|error| error.class.is_passing());
+        if !may_pass || Instant::now() + pause >= give_up {
+            let advice = "Only GKE's metadata server knows that; elsewhere, name the cluster";
+            return answer.map_err(|error| error.advise(advice));
+        }
+        sleep(pause).await;
+    }
+}
 
 pub struct Server {
     endpoint: Endpoint,

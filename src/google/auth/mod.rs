@@ -6,7 +6,7 @@ mod external_account;
 mod file;
 mod gcloud;
 mod impersonation;
-mod metadata;
+pub mod metadata;
 mod service_account;
 mod source;
 mod token;

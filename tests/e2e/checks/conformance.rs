@@ -1,3 +1,4 @@
+mod login;
 mod teardown;
 mod tokens;
 

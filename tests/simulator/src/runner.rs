@@ -28,6 +28,8 @@ pub struct Runner {
     /// Its address is one of Google Cloud's.
     pub in_google_cloud: bool,
     pub route: Route,
+    /// The cluster that it runs in as a Pod, which its metadata server then tells.
+    pub pod_of: Option<Cluster>,
     /// What private endpoints see.
     pub private_address: Ipv4Addr,
 }
@@ -37,6 +39,7 @@ impl Default for Runner {
         Self {
             address: Ipv4Addr::new(203, 0, 113, 7),
             lookup: None,
+            pod_of: None,
             in_google_cloud: false,
             route: Route::None,
             private_address: Ipv4Addr::new(10, 20, 0, 7),

@@ -141,7 +141,16 @@ fn metadata(world: &mut World, request: &Request, path: &[&str]) -> Answer {
     }
     let not_found = || Err(Reply::text(404, "Not Found"));
     let leaf = match path {
-        ["v1", "project", "project-id"] => return Ok("shop".into()),
+        ["v1", "project", "project-id"] => {
+            return Ok(world.runner.pod_of.as_ref().map_or("shop", |it| &it.project).into());
+        }
+        ["v1", "instance", "attributes", name] => {
+            return match (&world.runner.pod_of, *name) {
+                (Some(cluster), "cluster-name") => Ok(cluster.name.clone().into()),
+                (Some(cluster), "cluster-location") => Ok(cluster.location.clone().into()),
+                _ => not_found(),
+            };
+        }
         ["v1", "universe", "universe-domain"] => return Ok("googleapis.com".into()),
         ["v1", "instance", "service-accounts", "default" | METADATA_EMAIL, leaf] => *leaf,
         _ => return not_found(),

@@ -38,9 +38,11 @@ fn the_job_is_admitted_as_restricted_and_its_command_grants_under_its_printed_ro
     let variables = variables.map(|pair| (text(&pair["name"]), text(&pair["value"])));
     // Workload Identity is a metadata server.
     let latch = scene.bare().without("CLOUDSDK_AUTH_ACCESS_TOKEN").envs(variables);
+    let latch = latch.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    scene.world().runner.pod_of = Some(scene.prod.clone());
     assert_eq!(latch.env["LATCH_OUTPUT_DIR"], text(&container["volumeMounts"][0]["mountPath"]));
     let latch = latch.env("LATCH_OUTPUT_DIR", "volume");
-    let role = printed(&latch, "apply");
+    let role = printed(&latch.clone().args("--project shop"), "apply");
     // The manual gives the Job this role.
     let ready_made = read("examples/cloud-build/roles/iap.yaml");
     for (_, permission) in &role {
