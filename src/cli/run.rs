@@ -25,7 +25,7 @@ pub async fn run(given: &Invocation, config: &mut Config) -> Result<Report, Conf
     let work = async |cloud: &Rc<Cloud>| {
         cloud.locations_are_known.set(matches!(given.controls.step, Some(Step::Post(_))));
         resolve_self(given, config, cloud, progress).await?;
-        let run = Run::new(cloud, progress, state::saver(given, config.timing));
+        let run = Run::new(cloud, progress, state::saver(given, &cloud.api));
         engine::converge(&run, config.targets.iter().map(|target| &target.kind)).await;
         Ok::<(), ConfigError>(())
     };

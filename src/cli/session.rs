@@ -20,6 +20,7 @@ use crate::google::http::endpoints::Endpoints;
 use crate::host::Signal;
 use crate::inventory::cloud::Cloud;
 use crate::reason::Reason;
+use crate::values::job::Step;
 use crate::values::text::{duration, list};
 use crate::yaml::node::ConfigError;
 
@@ -43,7 +44,11 @@ pub struct Session {
 pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session>, ConfigError> {
     let could_not_start = |cause: String| Ok(End::CouldNotStart(Reason::refused(cause)));
     let endpoints = Endpoints::from_env(&given.env)?;
-    choice::require_one_account(&given.env).map_err(ConfigError::new)?;
+    // The post step repeats what the main step did, which may have been two impersonations.
+    let is_post_step = matches!(given.controls.step, Some(Step::Post(_)));
+    if !is_post_step {
+        choice::require_one_account(&given.env).map_err(ConfigError::new)?;
+    }
     let draft = config.unplaced.take();
     if draft.is_some() && given.env.get(metadata::SET_IN_A_POD).is_none() {
         return Err(ConfigError::new(format!(
@@ -61,7 +66,7 @@ pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session
     let ends_at = Instant::now() + deadline;
 
     let start = async {
-        let chosen = Credentials::choose(&given.env, &endpoints, &http).await;
+        let chosen = Credentials::choose(&given.env, &endpoints, &http, is_post_step).await;
         let credentials = chosen.map_err(|error| Reason::refused(error.to_string()))?;
         let own_cluster = match draft {
             Some(_) => Some(metadata::own_cluster(&given.env, &http).await?),

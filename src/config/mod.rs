@@ -1,7 +1,7 @@
 //! Flags, variables and the file → one checked `Config`.
 
 pub mod controls;
-mod project;
+pub mod project;
 mod schema;
 mod source;
 mod targets;

@@ -6,7 +6,7 @@ use crate::values::text::quote;
 use crate::yaml::node::{ConfigError, Origin};
 use crate::yaml::typed;
 
-const VARIABLES: [&str; 5] = [
+pub const VARIABLES: [&str; 5] = [
     "GOOGLE_PROJECT",
     "GOOGLE_CLOUD_PROJECT",
     "GCLOUD_PROJECT",

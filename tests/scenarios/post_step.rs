@@ -1,5 +1,6 @@
 //! The Action's post step, which gets the job's final environment and the main step's state.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use serde_json::json;
 use simulator::{Cluster, Fault, Reply, STATIC_TOKEN};
 
 use crate::support::access::{access, lookups, minutes_left, ranges, with_office};
+use crate::support::gcloud_login::{OPERATOR, gcloud_does, on_a_laptop};
 use crate::support::*;
 
 const DEPLOYER: &str = "deployer@shop.iam.gserviceaccount.com";
@@ -421,4 +423,91 @@ fn a_name_that_would_read_as_a_tag_is_refused() {
     let scene = with_office();
     access(&scene, "add: {cidr: self, name: job0123456789ab-ci}").exits(2).says("tag");
     assert!(scene.world().log.is_empty());
+}
+
+fn saved_variables(main: &Latch) -> BTreeMap<String, String> {
+    let path = Path::new(&main.post_step().env["STATE_identity"]).join("variables.json");
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn only_the_variables_that_are_read_are_saved() {
+    use_real_binary();
+    let unread = [
+        "GOOGLE_CLIENT_SECRET",
+        "GOOGLE_MAPS_API_KEY",
+        "GCLOUD_SERVICE_KEY",
+        "CLOUDSDK_PROXY_PASSWORD",
+        "SSL_CERT_KEY",
+        "NPM_CONFIG_PROXY",
+        // A source of credentials, but not the first.
+        "GOOGLE_CLOUD_KEYFILE_JSON",
+    ];
+    let read = [
+        ("GOOGLE_CLOUD_PROJECT", "shop"),
+        ("GOOGLE_CLOUD_QUOTA_PROJECT", "billing"),
+        (IMPERSONATE, DEPLOYER),
+        ("no_proxy", "127.0.0.1"),
+        ("SSL_CERT_DIR", "certificates"),
+    ];
+    for holder in [TOKEN, FILE, "GOOGLE_CREDENTIALS"] {
+        let scene = with_office();
+        let value = match holder {
+            TOKEN => STATIC_TOKEN.to_owned(),
+            FILE => sign_in(&scene, "gha-creds-1.json", DEPLOYER),
+            _ => scene.world().user_login().to_string(),
+        };
+        let main = main_step(&scene).without(TOKEN).env(holder, &value).envs(read);
+        let main = main.envs(unread.map(|name| (name, "{s3cret of another tool}")));
+        main.exits(0);
+
+        let mut saved = saved_variables(&main);
+        saved.retain(|name, _| !name.starts_with("CLOUDSDK_API_ENDPOINT_OVERRIDES_"));
+        let mut expected =
+            [&read.map(|(name, _)| name)[..], &[holder, "GCE_METADATA_HOST"]].concat();
+        expected.sort();
+        assert_eq!(Vec::from_iter(saved.keys()), expected);
+        for file in files_with_secrets(&scene.path("")) {
+            assert!(!fs::read_to_string(&file).unwrap().contains("another tool"), "{file:?}");
+        }
+        main.post_step().exits(0);
+        assert_opened_and_closed_by(&scene, DEPLOYER);
+        assert_eq!(scene.world().writes()[1].header("x-goog-user-project"), "billing");
+    }
+}
+
+#[test]
+fn it_closes_what_a_flag_opened() {
+    use_real_binary();
+    let scene = with_office();
+    let main = main_step(&scene).without("INPUT_AUTHORIZE");
+    let main = main.args("apply --authorize self --authorize 192.0.2.1");
+    main.exits(0);
+    assert_eq!(ranges(&scene), ["192.0.2.1/32", OFFICE, RUNNER]);
+    main.post_step().exits(0);
+    assert_opened_and_closed_by(&scene, "static");
+}
+
+#[test]
+fn it_keeps_gclouds_account_whoever_signs_in_later() {
+    use_real_binary();
+    let scene = with_office();
+    // As the real one does, it prefers the account in its variable to the active one.
+    let activate = |active: &str| {
+        let [own, other] = [OPERATOR, OTHER].map(|account| scene.world().gcloud_answer(account));
+        let script = format!(
+            "case ${{CLOUDSDK_CORE_ACCOUNT:-{active}}} in {OPERATOR}) echo '{own}';; \
+             *) echo '{other}';; esac"
+        );
+        gcloud_does(&scene, &script);
+    };
+    activate(OPERATOR);
+    let main = on_a_laptop(&scene, main_step(&scene)).env("GOOGLE_CLIENT_SECRET", "s3cret");
+    main.exits(0);
+    assert!(!saved_variables(&main).contains_key("GOOGLE_CLIENT_SECRET"));
+    activate(OTHER);
+    let login = scene.world().user_login().to_string();
+    scene.write("home/.config/gcloud/application_default_credentials.json", login);
+    main.post_step().without("PATH").env("CLOUDSDK_CORE_ACCOUNT", OTHER).exits(0);
+    assert_opened_and_closed_by(&scene, OPERATOR);
 }

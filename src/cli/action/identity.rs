@@ -11,7 +11,9 @@ use std::process::Command;
 use std::{fs, io};
 
 use crate::cli::invocation::POST_STEP;
-use crate::google::auth::choice::file_in_use;
+use crate::config::project;
+use crate::google::auth::choice::{file_in_use, variables_in_use};
+use crate::google::auth::credentials::Credentials;
 use crate::values::env::Env;
 
 const VARIABLES: &str = "variables.json";
@@ -19,31 +21,55 @@ const CREDENTIALS: &str = "credentials.json";
 /// Set for the post step once it runs as the main step did.
 const RESUMED: &str = "STATE_resumed_identity";
 
-/// Whether a variable bears on who gke-latch is, or on where its requests go.
-fn is_carried(name: &str) -> bool {
-    let starts = ["GOOGLE_", "GCLOUD_", "CLOUDSDK_", "GCE_METADATA_", "SSL_CERT_"];
-    starts.iter().any(|start| name.starts_with(start))
-        || name.to_uppercase().ends_with("_PROXY")
-        || matches!(name, "PROJECT_ID" | "HOME")
+/// These say where requests go, and which servers are trusted.
+const NETWORK: [&str; 3] = ["GCE_METADATA_HOST", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+/// Each is read in lower case too.
+const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+
+/// Whether gke-latch itself reads a variable. No other is saved, since it may be somebody's secret.
+fn is_read(name: &str, env: &Env) -> bool {
+    let mut names = variables_in_use(env).chain(project::VARIABLES).chain(NETWORK);
+    names.any(|read| read == name) || is_a_proxy(name) || name.starts_with("CLOUDSDK_API_ENDPOINT_")
+}
+
+fn is_a_proxy(name: &str) -> bool {
+    PROXIES.iter().any(|proxy| proxy.eq_ignore_ascii_case(name))
+}
+
+/// Whether a variable is needed to run gcloud, or is one of its settings.
+fn is_gclouds(name: &str) -> bool {
+    name.starts_with("CLOUDSDK_") || matches!(name, "PATH" | "HOME")
+}
+
+/// Whether a later step could use a variable to change who gke-latch is, or where its requests go.
+fn could_mislead(name: &str, env: &Env) -> bool {
+    is_read(name, env)
+        || is_gclouds(name)
+        || name.starts_with("GOOGLE_")
+        || name.starts_with("GCLOUD_")
 }
 
 /// Makes the folder beside the state file, which the runner mounts for every step of the job.
-pub fn keep(env: &Env, state: &Path) -> io::Result<PathBuf> {
+pub fn keep(env: &Env, credentials: &Credentials, state: &Path) -> io::Result<PathBuf> {
     let state = std::path::absolute(state)?;
     let beside = state.parent().unwrap_or(&state);
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let folder =
         tempfile::Builder::new().prefix("gke-latch-").permissions(private).tempdir_in(beside)?;
 
-    let carried = env.iter().filter(|(name, _)| is_carried(name));
-    let mut variables: BTreeMap<&str, &str> = carried.collect();
+    let gcloud = credentials.gcloud_properties();
+    let is_needed = |name: &str| is_read(name, env) || gcloud.is_some() && is_gclouds(name);
+    let mut variables = BTreeMap::from_iter(env.iter().filter(|(name, _)| is_needed(name)));
     let copy = folder.path().join(CREDENTIALS).display().to_string();
-    if let Some((variable, file)) = file_in_use(env) {
+    if let Some(gcloud) = gcloud {
+        // A later step may sign gcloud in as somebody else, or make it impersonate an account.
+        let (account, chain) =
+            (gcloud.get("core", "account"), gcloud.get("auth", "impersonate_service_account"));
+        variables.insert("CLOUDSDK_CORE_ACCOUNT", account.unwrap_or_default());
+        variables.insert("CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT", chain.unwrap_or_default());
+    } else if let Some((variable, file)) = file_in_use(env) {
         fs::copy(file, &copy)?;
         variables.insert(variable, &copy);
-    } else {
-        // Or a later sign-in with gcloud would count.
-        variables.insert("CLOUDSDK_CONFIG", &copy);
     }
     fs::write(folder.path().join(VARIABLES), serde_json::to_vec(&variables)?)?;
     Ok(folder.keep())
@@ -55,7 +81,8 @@ pub fn resume(folder: &str, env: &Env) -> io::Error {
     let command = || {
         let bytes = fs::read(Path::new(folder).join(VARIABLES))?;
         let kept: BTreeMap<String, String> = serde_json::from_slice(&bytes)?;
-        let others = env.iter().filter(|(name, _)| !is_carried(name) && *name != "STATE_identity");
+        let others =
+            env.iter().filter(|(name, _)| !could_mislead(name, env) && *name != "STATE_identity");
         let mut command = Command::new(std::env::current_exe()?);
         command.arg0(POST_STEP).env_clear().envs(others).envs(kept).env(RESUMED, folder);
         Ok(command)

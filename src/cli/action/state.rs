@@ -11,9 +11,9 @@ use super::identity;
 use crate::cli::invocation::Invocation;
 use crate::cli::report::hosts;
 use crate::engine::run::BeforeWrite;
+use crate::google::api::Api;
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::google::error::{ApiError, Class};
-use crate::google::timing::Timing;
 use crate::kinds::cluster::networks::tag_of;
 use crate::values::env::Env;
 use crate::values::job::Step;
@@ -24,9 +24,9 @@ const POST_STEP_TIMEOUT: Duration = Duration::from_secs(4 * 60);
 
 /// Saves the release of a job's entries before each write that adds some, since the step may be
 /// killed at any moment.
-pub fn saver(given: &Invocation, timing: Timing) -> BeforeWrite {
+pub fn saver(given: &Invocation, api: &Api) -> BeforeWrite {
     let (env, step) = (given.env.clone(), given.controls.step.clone());
-    let saver = Saver { env, step, timing, tagged: RefCell::default() };
+    let saver = Saver { env, step, api: api.clone(), tagged: RefCell::default() };
     Box::new(move |write| {
         saver.save(write).map_err(|cause| {
             ApiError::new(Class::Fatal, "save what the post step needs", cause.to_string())
@@ -38,7 +38,7 @@ pub fn saver(given: &Invocation, timing: Timing) -> BeforeWrite {
 struct Saver {
     env: Env,
     step: Option<Step>,
-    timing: Timing,
+    api: Api,
     /// A cluster's path, as it was found → the ranges there that have this job's tag.
     tagged: RefCell<BTreeMap<String, Vec<String>>>,
 }
@@ -59,7 +59,7 @@ impl Saver {
             return Ok(());
         }
         if self.tagged.borrow().is_empty() {
-            let folder = identity::keep(env, file)?;
+            let folder = identity::keep(env, &self.api.credentials, file)?;
             hosts::append(file, &format!("tag={tag}\nidentity={}\n", folder.display()))?;
         }
         self.tagged.borrow_mut().insert(cluster.path().to_string(), ranges);
@@ -69,7 +69,7 @@ impl Saver {
 
     /// The post step's whole config.
     fn release(&self) -> serde_json::Value {
-        let (timing, text) = (self.timing, |period| duration(period).to_string());
+        let (timing, text) = (self.api.http.timing, |period| duration(period).to_string());
         let mut config = json!({
             "timeout": text(POST_STEP_TIMEOUT),
             "poll_interval": timing.poll_interval.map(text),

@@ -24,6 +24,7 @@ const OVERRIDE_VARIABLE: &str = "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE";
 /// gcloud's comes first, since Terraform's own delegates are not in its variable.
 const IMPERSONATION_VARIABLES: [&str; 2] =
     ["CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
+const QUOTA_VARIABLES: [&str; 2] = ["GOOGLE_CLOUD_QUOTA_PROJECT", "CLOUDSDK_BILLING_QUOTA_PROJECT"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {origin}: {fault}")]
@@ -79,6 +80,15 @@ pub fn file_in_use(env: &Env) -> Option<(&'static str, PathBuf)> {
     }
 }
 
+/// The variables that say who a run is, but for the one that `file_in_use` gives.
+pub fn variables_in_use(env: &Env) -> impl Iterator<Item = &'static str> {
+    let holder = match first_present(env) {
+        Found::Token(name, _) | Found::Json(name, _) => Some(name),
+        _ => None,
+    };
+    holder.into_iter().chain(IMPERSONATION_VARIABLES).chain(QUOTA_VARIABLES)
+}
+
 /// Call before reading the config, whose errors quote the variables that it expands.
 pub fn hide_secrets(env: &Env) {
     TOKEN_VARIABLES.iter().filter_map(|name| env.get(name)).for_each(secret::hide);
@@ -101,12 +111,17 @@ pub fn require_one_account(env: &Env) -> Result<(), String> {
 
 impl Credentials {
     /// The first source that is present decides. A broken one never gives way to another identity.
+    /// The Action's post step `skips_default_file`, which a later step may have written.
     pub async fn choose(
         env: &Env,
         endpoints: &Endpoints,
         http: &Http,
+        skips_default_file: bool,
     ) -> Result<Self, CredentialsError> {
-        let mut credentials = read(env)?;
+        let mut credentials = match first_present(env) {
+            Found::GcloudsDefault(_) if skips_default_file => read(Found::MetadataServer, env)?,
+            found => read(found, env)?,
+        };
         if let Some(server) = credentials.source.metadata_server()
             && let Some(program) = gcloud::find(env)
             && server.has_no_credentials(http).await
@@ -126,17 +141,15 @@ impl Credentials {
                 credentials.quota_project = None;
             }
         }
-        if let Some((name, value)) =
-            env.first(&["GOOGLE_CLOUD_QUOTA_PROJECT", "CLOUDSDK_BILLING_QUOTA_PROJECT"])
-        {
+        if let Some((name, value)) = env.first(&QUOTA_VARIABLES) {
             credentials.quota_project = quota_project(name, value, env)?;
         }
         Ok(credentials)
     }
 }
 
-fn read(env: &Env) -> Result<Credentials, CredentialsError> {
-    match first_present(env) {
+fn read(found: Found, env: &Env) -> Result<Credentials, CredentialsError> {
+    match found {
         Found::Token(name, token) => of_token(name, token),
         // The path is not printed, since it may be the token itself.
         Found::TokenFile(path) => match file::read_text(&path) {

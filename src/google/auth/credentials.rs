@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tokio::sync::OnceCell;
 
+use super::gcloud::Properties;
 use super::source::{Base, Source};
 use super::token::Token;
 use crate::google::error::{ApiError, Class, Result};
@@ -111,6 +112,14 @@ impl Credentials {
             "The token in {origin} cannot be renewed; supply a fresh one, or use credentials that \
              can"
         )
+    }
+
+    /// gcloud's settings, if these are its own login.
+    pub fn gcloud_properties(&self) -> Option<&Properties> {
+        match &self.source.base {
+            Base::Gcloud(login) => Some(&login.properties),
+            _ => None,
+        }
     }
 
     pub fn have_project(&self) -> bool {

@@ -4,7 +4,7 @@ pub mod choice;
 pub mod credentials;
 mod external_account;
 mod file;
-mod gcloud;
+pub mod gcloud;
 mod impersonation;
 pub mod metadata;
 mod service_account;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::gcloud;
+use crate::support::access::{ranges, with_office};
 use crate::support::admission::ANA;
 use crate::support::gcloud_login::closed_port;
 use crate::support::*;
@@ -83,4 +84,23 @@ fn gclouds_impersonation_is_applied_once() {
     let world = scene.world();
     let requests = world.requests(":generateAccessToken");
     assert!(requests.iter().all(|request| world.tokens.identity(request) == ROBOT));
+}
+
+#[test]
+fn the_post_step_keeps_the_login_whatever_is_set_in_gcloud_later() {
+    let scene = with_office();
+    log_in(&scene);
+    scene.write("file_commands/state", "");
+    let main = laptop(&scene, "").program(&[BINARY, "--github-action", "--authorize", "self"]);
+    let main = main.envs([("LATCH_CLUSTER", "prod"), ("GITHUB_STATE", "file_commands/state")]);
+    main.exits(0);
+    assert_eq!(ranges(&scene), [OFFICE, RUNNER]);
+    let later = format!(
+        "gcloud config set account {DEPLOYER}
+        gcloud config set auth/impersonate_service_account {DEPLOYER}"
+    );
+    laptop(&scene, &later).exits(0);
+    main.post_step().exits(0);
+    assert_eq!(ranges(&scene), [OFFICE]);
+    assert_eq!(writers(&scene), [ROBOT, ROBOT]);
 }
