@@ -38,7 +38,7 @@ mod yaml;
 // Checked names, members and durations; text, secrets and the environment.
 mod values;
 
-// The process, the wall clock and the network.
+// The process, the wall clock, the network and other programs.
 pub mod host;
 
 pub use cli::{main, run};

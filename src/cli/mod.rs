@@ -81,3 +81,6 @@ async fn carry_out(given: &Invocation, usage: Result<(), ConfigError>) -> Result
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

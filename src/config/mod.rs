@@ -151,10 +151,7 @@ fn require_distinct_keys(root: &Node) -> Result<(), ConfigError> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
-    use crate::values::variables::{all, input_name};
 
     #[test]
     fn default_timing() {
@@ -165,17 +162,5 @@ mod tests {
         let all =
             [timeout, timing.usual_pause(), permission_grace, propagation_grace, request_timeout];
         assert_eq!(all.map(|duration| duration.as_secs()), [540, 3, 0, 120, 30]);
-    }
-
-    #[test]
-    fn the_action_and_the_manual_have_every_variable() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
-        let (action, manual) = (read("action.yml"), read("docs/environment.md"));
-        for variable in all().map(|setting| setting.variable) {
-            let input = format!("\n  {}:\n", input_name(variable));
-            assert!(action.contains(&input), "{variable}");
-            assert!(manual.contains(&format!("`{variable}`")), "{variable}");
-        }
     }
 }

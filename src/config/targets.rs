@@ -43,7 +43,8 @@ pub struct TargetConfig {
 /// The top-level key about access.
 #[derive(Deserialize, JsonSchema)]
 pub struct Access {
-    /// The grants above the backend services that `exclusive` accepts.
+    /// The grants above the backend services, such as on the project, that `exclusive` accepts. An
+    /// item is a member, or a map of `member` and `expression`.
     #[serde(default)]
     pub allow_inherited: Vec<TextOrMap<InheritedGrant>>,
 }
@@ -51,7 +52,7 @@ pub struct Access {
 /// What any target takes, beside its scope.
 #[derive(Deserialize, JsonSchema)]
 pub struct Common {
-    /// What to do if the cluster or the resource is not there.
+    /// What to do if the cluster or the resource is not there. Default: wait.
     #[serde(default)]
     if_missing: IfMissing,
 }

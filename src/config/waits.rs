@@ -13,9 +13,10 @@ use crate::yaml::typed;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Waits {
-    /// The deadline for the whole run. 0 makes one pass and waits for nothing. Default: 9m.
+    /// The deadline for the whole run. 0 checks once and retries nothing, but follows its own write
+    /// to the end. Default: 9m, which fits Cloud Run's 10 minutes.
     timeout: Option<Period>,
-    /// The longest pause between polls. Default: 3s, or more to stay within 300 requests a minute.
+    /// The longest pause between checks. Default: 3s, or more to stay within 300 requests a minute.
     poll_interval: Option<Period>,
     /// How long to retry a denial, for roles granted a moment ago. Default: 0s.
     permission_grace: Option<Period>,

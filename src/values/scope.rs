@@ -17,7 +17,7 @@ pub struct Scope {
     /// A cluster's name; its path, projects/P/locations/L/clusters/C; or its kubeconfig context,
     /// gke_P_L_C. In a Pod, `self` is the Pod's own cluster.
     pub cluster: Option<ClusterName>,
-    /// The cluster's region or zone. Absent: looked up, which needs the name to be unique.
+    /// The cluster's region or zone. Needed only if two clusters share a name.
     pub location: Option<Name>,
 }
 

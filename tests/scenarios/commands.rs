@@ -86,24 +86,8 @@ fn a_timeout_of_zero_still_follows_its_own_write() {
 }
 
 #[test]
-fn the_committed_schema_is_current_and_the_manual_has_every_key() {
+fn the_committed_schema_is_current() {
     let schema = Scene::empty().bare().args("schema").exits(0).stdout;
 
     assert!(schema == read("latch.schema.json"), "run: cargo run -q -- schema > latch.schema.json");
-    let manual = read("docs/config.md");
-    let mut pending = vec![serde_json::from_str::<Value>(&schema).unwrap()];
-    while let Some(node) = pending.pop() {
-        for (key, property) in node["properties"].as_object().into_iter().flatten() {
-            assert!(
-                manual.contains(&format!("{key}`")) && property["description"].is_string(),
-                "{key}"
-            );
-        }
-        pending.extend(
-            node.as_object()
-                .into_iter()
-                .flat_map(|fields| fields.values().cloned())
-                .chain(node.as_array().into_iter().flatten().cloned()),
-        );
-    }
 }

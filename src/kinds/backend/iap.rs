@@ -15,20 +15,24 @@ use crate::yaml::shorthand::{Shorthand, TextOrMap};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "IAP keys, such as `members`")]
 pub struct Iap {
-    /// Members to grant, such as group:developers@example.com.
+    /// The members to grant the role to, each with its prefix, such as group:dev@example.com.
     members: Option<Vec<Member>>,
-    /// Members to take out of every binding that admits them; with `role` or `condition`, that one.
+    /// The members to revoke. They leave every binding that admits them or, if `role` or
+    /// `condition` is set, only that binding.
     pub remove_members: Vec<Member>,
-    /// The binding ends with exactly `members`, and no other binding may admit anybody else.
+    /// Remove everybody but `members` from the binding, and fail if another grant admits anybody.
+    /// Only a literal `members: []` revokes everybody.
     pub exclusive: bool,
-    /// Members whose other grants fail no check. `true`: all. It never narrows an edit.
+    /// The members whose other grants fail no check, or `true` for all members. `exclusive` still
+    /// removes them from its own binding.
     #[schemars(schema_with = "members_or_true")]
     pub allow_others: Others,
-    /// Default: roles/iap.httpsResourceAccessor.
+    /// The binding's role. Default: roles/iap.httpsResourceAccessor.
     pub role: Role,
-    /// An IAM condition on the binding.
+    /// An IAM condition on the binding. The role and the condition's `title` identify the binding.
     pub condition: Option<Condition>,
-    /// True: wait until IAP is on, as a grant does by default. False: accept that IAP is off.
+    /// True waits until IAP is on, and false accepts that it is off. By default a grant waits, and
+    /// a target that only revokes fails, unless it is a wildcard.
     require_enabled: Option<bool>,
     /// Accept allUsers and allAuthenticatedUsers in `members`.
     allow_public: bool,
@@ -68,7 +72,7 @@ impl Condition {
 /// A grant above the backend services that `exclusive` accepts.
 #[derive(Deserialize, JsonSchema)]
 pub struct InheritedGrant {
-    /// Who holds it.
+    /// The member who holds the grant.
     member: Member,
     /// Accept the member only under a condition with this expression. Absent: under any, or none.
     expression: Option<String>,

@@ -33,12 +33,13 @@ use crate::yaml::typed;
 #[serde(default, expecting = "a backend's keys, such as `service`")]
 pub struct BackendSettings {
     /// The Kubernetes Service, as namespace/name. A bare name is in `default`. To revoke, or to
-    /// wait for `protected` or `gone`, it may be NAMESPACE/* or */*.
+    /// wait for `protected` or `gone`, it may be `NAMESPACE/*` or `*/*`.
     pub service: Option<Services>,
-    /// The apps that a wildcard leaves out: NAMESPACE/NAME, NAMESPACE/* or a backend service's
+    /// The apps that a wildcard leaves out: NAMESPACE/NAME, `NAMESPACE/*` or a backend service's
     /// name.
     pub except: Vec<Exception>,
-    /// The Service's port, by number or name. May be left out if only one is load balanced.
+    /// The Service's `port` (not its `targetPort`), by number or name. Needed only if several are
+    /// load balanced.
     pub port: Option<Port>,
     /// A backend service's name: instead of `service`, or beside it to narrow the match.
     pub name: Option<Name>,
@@ -48,22 +49,24 @@ pub struct BackendSettings {
     ingress: Option<ObjectName>,
     /// Match only behind this Gateway, as namespace/name. Needs the Kubernetes API.
     gateway: Option<ObjectName>,
-    /// What to do when several backend services match. Default: one, or all if it only revokes.
+    /// What to do when several backend services match. Default: one, or all if the target only
+    /// revokes.
     #[serde(rename = "match")]
     matching: Option<Matching>,
     /// With `match: all`, wait for this many. Default: 1.
     pub min_matches: Option<usize>,
-    /// The UID of the cluster's kube-system namespace, taken as proof of whose a NEG is.
+    /// The UID of the cluster's kube-system namespace, as proof that a NEG is this cluster's.
     pub cluster_uid: Option<ClusterUid>,
     /// Change IAP even on a backend service that also serves another cluster or Service.
     pub allow_shared: bool,
-    /// Which APIs to ask.
+    /// Which APIs to ask for the Service's backend services. Default: auto.
     pub discovery: Discovery,
-    /// The IAP binding. Absent: only find the backend service.
+    /// Who may pass IAP. Needs `cluster`, `cluster_uid`, `name` or a wildcard. Without this key,
+    /// the backend service is only found.
     pub iap: Option<Iap>,
-    /// What to wait for, after any grant.
+    /// What to wait for, after any grant. `gone` goes with no other wait or IAP change.
     wait_for: Vec<Wait>,
-    /// Wait until an anonymous request to this URL meets IAP or, without IAP, the app.
+    /// Wait until an anonymous request to this URL is answered by IAP or, without IAP, by the app.
     pub url: Option<AppUrl>,
     /// Then wait until `url` lets this service account through IAP.
     pub sign_in_as: Option<ServiceAccount>,

@@ -14,9 +14,11 @@ use crate::values::variables::Spelling;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a peering's keys")]
 pub struct PeeringSettings {
-    /// The peering's name; a trailing * must match exactly one. Absent: the cluster's own peering.
+    /// The peering's name. With a trailing `*`, it must match exactly one. Default: the peering of
+    /// the cluster's control plane.
     pub name: Option<PeeringPattern>,
-    /// The network, by name, path or URL. Default: the cluster's.
+    /// The network, by name, path or URL. Default: the cluster's, even in a Shared VPC host. Beside
+    /// `name`, a network's plain name is looked for in `project`.
     pub network: Option<NetworkName>,
     /// Send custom routes to the peer. Absent: left alone.
     export_custom_routes: Option<bool>,

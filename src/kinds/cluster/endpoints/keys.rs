@@ -14,9 +14,10 @@ pub const GLOBAL_ACCESS: &str = "global_access";
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "keys such as `reachable`")]
 pub struct ControlPlaneSettings {
-    /// The DNS endpoint takes outside traffic. Absent: left alone.
+    /// Whether the DNS endpoint takes outside traffic. Closing a cluster's last way in is refused.
+    /// Absent: left alone.
     pub dns_access: Option<bool>,
-    /// The private endpoint answers other regions. Absent: left alone.
+    /// Whether the private endpoint answers other regions. Absent: left alone.
     pub global_access: Option<bool>,
     /// Wait until the Kubernetes API itself answers this runner.
     pub reachable: bool,

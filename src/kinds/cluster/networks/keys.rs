@@ -19,13 +19,14 @@ pub const GOOGLE_CLOUD_ACCESS: &str = "google_cloud_access";
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "keys such as `add`")]
 pub struct AuthorizedNetworksSettings {
-    /// Ranges to authorize: CIDRs, bare addresses, `self`, or {cidr, name, expires_after}.
+    /// The entries to admit: IPv4 addresses, ranges without host bits, `self`, or maps of `cidr`,
+    /// `name` and `expires_after`.
     pub add: Vec<Listed>,
-    /// Ranges to remove, whoever added them.
+    /// Ranges to remove, whoever added them. An emptied list stays on.
     pub remove: Vec<Address>,
     /// Entries, as under `add`, to remove only if they have an expiry and the same name.
     pub release: Vec<Listed>,
-    /// Turn the feature on or off. Absent: left alone.
+    /// Turn the list on, or turn it off and discard its entries. Absent: left alone.
     pub enabled: Option<bool>,
     /// Also admit the public addresses of every Google Cloud customer. Absent: left alone, but
     /// turning the list on ends that access.
