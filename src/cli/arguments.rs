@@ -9,6 +9,7 @@ use clap::{Arg, ArgAction, ValueEnum, value_parser};
 use super::examples;
 use crate::config::controls::Command;
 use crate::config::variables::Flags;
+use crate::host::Host;
 use crate::kinds::SECTIONS;
 use crate::values::env::is_left_out;
 use crate::values::text::join;
@@ -18,6 +19,8 @@ use crate::values::variables::{
 use crate::yaml::node::ConfigError;
 
 const ABOUT: &str = "Waits for the resources that GKE creates late, then applies settings to them";
+/// The help is this wide, unless the terminal is narrower.
+const HELP_WIDTH: usize = 100;
 
 #[derive(Default)]
 pub struct Arguments {
@@ -62,8 +65,9 @@ impl Arguments {
 }
 
 /// The arguments, and any mistake in them.
-pub fn read(words: &[OsString]) -> (Arguments, Result<(), ConfigError>) {
-    match parse(words) {
+pub fn read(host: &dyn Host) -> (Arguments, Result<(), ConfigError>) {
+    let words = &host.arguments();
+    match parse(words, host.stdout_width().unwrap_or(HELP_WIDTH).min(HELP_WIDTH)) {
         Ok(arguments) => (arguments, Ok(())),
         Err(help) if !help.use_stderr() => {
             (Arguments { help_text: Some(help.to_string()), ..Arguments::default() }, Ok(()))
@@ -76,8 +80,8 @@ pub fn read(words: &[OsString]) -> (Arguments, Result<(), ConfigError>) {
     }
 }
 
-fn parse(words: &[OsString]) -> Result<Arguments, clap::Error> {
-    let before = program().try_get_matches_from(words)?;
+fn parse(words: &[OsString], help_width: usize) -> Result<Arguments, clap::Error> {
+    let before = program().term_width(help_width).try_get_matches_from(words)?;
     let (name, after) = before.subcommand().unzip();
     let command = name.and_then(|name| Command::from_str(name, false).ok());
     let mut arguments = Arguments { command, ..Arguments::default() };

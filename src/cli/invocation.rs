@@ -40,7 +40,7 @@ pub struct Invocation {
 impl Invocation {
     /// As much as can be read, and the first mistake.
     pub fn read(host: Rc<dyn Host>) -> (Self, Result<(), ConfigError>) {
-        let (arguments, mut usage) = arguments::read(&host.arguments());
+        let (arguments, mut usage) = arguments::read(&*host);
         let mut env = Env::of(&*host);
         choice::hide_secrets(&env);
         if arguments.github_action {

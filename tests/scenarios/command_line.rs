@@ -7,8 +7,6 @@ const COMMANDS: [&str; 8] =
 
 #[test]
 fn each_command_has_its_own_help_with_an_example() {
-    // The width is the terminal's, and the real binary has none here.
-    use_real_binary();
     let scene = Scene::empty();
     let help = |words: &str| scene.bare().args(words).exits(0).stdout;
     insta::assert_snapshot!("overview", help("--help"));
@@ -25,11 +23,10 @@ fn each_command_has_its_own_help_with_an_example() {
 
 #[test]
 fn the_help_fits_the_terminal_and_no_example_is_broken_at_80_columns() {
-    use_real_binary();
     let scene = Scene::empty();
     for command in COMMANDS.into_iter().chain([""]) {
         let [narrow, usual, wide] = [60, 80, 100].map(|width| {
-            let latch = scene.bare().env("COLUMNS", &width.to_string());
+            let latch = scene.bare().on_a_terminal(width);
             let text = latch.args(&format!("help {command}")).exits(0).stdout;
             assert!(text.lines().all(|line| line.chars().count() <= width), "{text}");
             text
