@@ -177,7 +177,7 @@ fn options(command: Option<Command>) -> Vec<Arg> {
 }
 
 fn with_flags<'a>(all: impl Iterator<Item = &'a Setting>) -> impl Iterator<Item = &'a Setting> {
-    all.filter(|setting| setting.flag != Flag::NoFlag)
+    all.filter(|setting| setting.flag != Flag::Absent)
 }
 
 /// Its id is its name, with the dashes.
@@ -192,7 +192,7 @@ fn option(setting: &Setting) -> Arg {
     };
     let option = flag(&flag_name(setting.variable)).help(help);
     match setting.flag {
-        Flag::NoFlag => option,
+        Flag::Absent => option,
         Flag::One(word) => option.value_name(word),
         Flag::Path(word) => option.value_name(word).value_parser(value_parser!(PathBuf)),
         Flag::List(word) => option.value_name(word).action(ArgAction::Append),

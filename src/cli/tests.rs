@@ -60,7 +60,7 @@ fn settings_table(settings: &[Setting]) -> String {
     let row = |setting: &Setting| {
         let name = flag_name(setting.variable);
         let flag = match setting.flag {
-            Flag::NoFlag => String::new(),
+            Flag::Absent => String::new(),
             Flag::One(word) | Flag::Path(word) => format!("{name} {word}"),
             Flag::List(word) => format!("{name} {word}..."),
             Flag::Switch => format!("{name}[=false]"),

@@ -3,7 +3,7 @@
 //! A row gives a variable, its flag, its input of the Action, and the help of all three. The
 //! reference in the manual and the inputs in `action.yml` are generated from it.
 
-use self::Flag::{List, NoFlag, One, Path, Switch};
+use self::Flag::{Absent, List, One, Path, Switch};
 use super::text::join;
 
 pub const PREFIX: &str = "LATCH_";
@@ -19,7 +19,7 @@ pub struct Setting {
 /// What a setting's flag takes, with the word that stands for it in the help.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flag {
-    NoFlag,
+    Absent,
     One(&'static str),
     /// Unlike the others, it need not be UTF-8.
     Path(&'static str),
@@ -62,39 +62,39 @@ pub const TOP_LEVEL: &[Setting] = settings! {
     /// The deadline for the whole run. 0 checks once and waits for nothing. Default: 9m.
     LATCH_TIMEOUT => "timeout", One("DURATION");
     /// The longest pause between checks. Default: 3s, or more if there is much to wait for.
-    LATCH_POLL_INTERVAL => "poll_interval", NoFlag;
+    LATCH_POLL_INTERVAL => "poll_interval", Absent;
     /// How long to retry a denial, for a role that was just granted. Default: 0s.
-    LATCH_PERMISSION_GRACE => "permission_grace", NoFlag;
+    LATCH_PERMISSION_GRACE => "permission_grace", Absent;
 };
 
 /// These steer a run, and have no key in the file.
 pub const CONTROLS: &[Setting] = settings! {
     /// The command, if the command line has none: apply (the default), plan, wait, list, validate
     /// or permissions.
-    LATCH_COMMAND, NoFlag;
+    LATCH_COMMAND, Absent;
     /// The config file. Default: latch.yaml or latch.yml, unless another setting makes a target.
     LATCH_CONFIG, Path("FILE");
     /// The config itself, in place of a file.
-    LATCH_CONFIG_YAML, NoFlag;
+    LATCH_CONFIG_YAML, Absent;
     /// Run only the targets with these ids.
     LATCH_ONLY, List("ID");
     /// Where the output files go. Default: /workspace if it exists, else the working directory.
     LATCH_OUTPUT_DIR, Path("DIR");
     /// error, warn, info (the default) or debug, which logs each request.
-    LATCH_LOG, NoFlag;
+    LATCH_LOG, Absent;
     /// text, json (the default on Cloud Run) or github (the default in GitHub Actions).
-    LATCH_LOG_FORMAT, NoFlag;
+    LATCH_LOG_FORMAT, Absent;
     /// The limit for one request. Waiting on a Compute operation gets five times as long. Default:
     /// 30s.
-    LATCH_REQUEST_TIMEOUT, NoFlag;
+    LATCH_REQUEST_TIMEOUT, Absent;
     /// How long to retry a service account or backend that IAP cannot see yet. Default: 2m.
-    LATCH_PROPAGATION_GRACE, NoFlag;
+    LATCH_PROPAGATION_GRACE, Absent;
     /// false turns off the Action's post step, so the addresses that the step admits stay until
     /// they expire. Default: true.
-    LATCH_POST_RELEASE, NoFlag;
+    LATCH_POST_RELEASE, Absent;
     /// The service that tells the runner's address, for `self`. Default:
     /// `https://checkip.amazonaws.com`.
-    LATCH_ADDRESS_URL, NoFlag;
+    LATCH_ADDRESS_URL, Absent;
 };
 
 /// These make no target, and go to each one that other settings make.
@@ -246,7 +246,7 @@ impl Spelling {
 
     /// The flag or the variable, with `value` unless that is empty.
     fn give(self, setting: &Setting, value: &str) -> String {
-        let is_a_flag = self.written == Written::AsFlags && setting.flag != NoFlag;
+        let is_a_flag = self.written == Written::AsFlags && setting.flag != Absent;
         let name = if is_a_flag { &flag_name(setting.variable) } else { setting.variable };
         match (setting.flag, value) {
             (_, "") => name.to_owned(),
