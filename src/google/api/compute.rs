@@ -130,7 +130,7 @@ impl BackendService {
         self.iap.enabled
     }
 
-    /// Empty for Google's managed client.
+    /// Empty if IAP uses Google's managed client, or one from its own settings.
     pub fn oauth_client_id(&self) -> &str {
         self.iap.oauth2_client_id.trim()
     }
