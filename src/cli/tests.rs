@@ -54,7 +54,7 @@ of `external` takes the names of the inputs.
 - A flag shown with `...` takes a list, and may be repeated. In a flag or a variable, a list is
   split on commas and white space, or is a JSON array.
 - A flag shown with `[=false]` is true when it stands alone. Its variable takes true or false.
-- [Empty and misspelt variables](../environment.md#empty-and-misspelt-variables) can be exit 2.";
+- [Empty and misspelt variables](environment.md#empty-and-misspelt-variables) can be exit 2.";
 
 fn settings_table(settings: &[Setting]) -> String {
     let row = |setting: &Setting| {
@@ -136,7 +136,7 @@ fn the_actions_inputs_follow_the_reference() {
 const KEYS_INTRODUCTION: &str = "\
 # Keys of latch.yaml
 
-[Config](../config.md) explains the file, with an example of each section and the rules that span
+[Config](config.md) explains the file, with an example of each section and the rules that span
 several keys. A dotted key is nested: `iap.members` is `members` under `iap`. A key after `[]`
 belongs to an item of that list. A setting that you leave out stays as it is in the cloud.";
 

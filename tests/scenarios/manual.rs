@@ -17,7 +17,7 @@ fn block(page: &str, heading: &str, language: &str) -> String {
 }
 
 fn example(kind: &str) -> String {
-    block("config", kind, "yaml")
+    block("reference/config", kind, "yaml")
 }
 
 /// The sample's lines are all in `printed`, in their order.
@@ -45,7 +45,7 @@ fn backends() {
         world.advance(&site, Stage::Healthy);
         world.advance(&site, Stage::Certificate);
     });
-    assert_sample("config", "backends", &log);
+    assert_sample("reference/config", "backends", &log);
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn negs() {
     let log = log_after(&scene.latch(&example("negs")), "waiting: ", || {
         scene.world().add_negs(&scene.prod, "shop/api", 80);
     });
-    assert_sample("config", "negs", &log);
+    assert_sample("reference/config", "negs", &log);
 }
 
 #[test]
@@ -63,26 +63,30 @@ fn peerings() {
     let log = log_after(&scene.latch(&example("peerings")), "waiting: ", || {
         scene.world().add_cluster(&scene.prod);
     });
-    assert_sample("config", "peerings", &log);
+    assert_sample("reference/config", "peerings", &log);
 }
 
 #[test]
 fn authorized_networks() {
     let run = with_office().latch(&example("authorized_networks")).exits(0);
-    assert_sample("config", "authorized_networks", &run.stderr);
+    assert_sample("reference/config", "authorized_networks", &run.stderr);
 }
 
 #[test]
 fn control_planes() {
     let (scene, endpoints) = closed_psc_cluster();
     let run = trusting(&scene, &example("control_planes")).exits(0);
-    assert_sample("config", "control_planes", &run.stderr.replace(&endpoints.dns, "DNS_ENDPOINT"));
+    assert_sample(
+        "reference/config",
+        "control_planes",
+        &run.stderr.replace(&endpoints.dns, "DNS_ENDPOINT"),
+    );
 }
 
 #[test]
 fn node_tags() {
     let run = Scene::new().latch(&example("node_tags")).exits(0);
-    assert_sample("config", "node_tags", &run.stderr);
+    assert_sample("reference/config", "node_tags", &run.stderr);
 }
 
 #[test]
@@ -94,9 +98,10 @@ fn list() {
     world.backend(&jenkins)["iap"]["enabled"] = false.into();
     world.add_negs(&scene.prod, "shop/api", 80);
     drop(world);
-    let command = block("backends", "Listing what is there", "sh").replace("gke-latch", "");
+    let command =
+        block("concepts/backends", "Listing what is there", "sh").replace("gke-latch", "");
     assert_sample(
-        "backends",
+        "concepts/backends",
         "Listing what is there",
         &scene.bare().args(&command).exits(0).stdout,
     );
@@ -109,7 +114,7 @@ fn a_stuck_wait() {
         "gce".into();
     let run = scene.latch(GRANT).is_pending();
     let log = run.stderr.replace("error: web: still pending", "web: waiting");
-    assert_sample("serving", "When a wait is stuck", &log);
+    assert_sample("concepts/serving", "When a wait is stuck", &log);
 }
 
 #[test]
@@ -121,7 +126,11 @@ fn a_whole_log() {
     let latch = latch.envs(MAIN_JOB).without("LATCH_EXPORT_CUSTOM_ROUTES");
     let run = latch.env("GOOGLE_APPLICATION_CREDENTIALS", "key.json").exits(0);
     // The sample may be of an earlier version.
-    let sample = block("behaviour", "The log", "text");
+    let sample = block("reference/behaviour", "The log", "text");
     let version = sample.split(' ').nth(1).unwrap();
-    assert_sample("behaviour", "The log", &run.stderr.replace(env!("CARGO_PKG_VERSION"), version));
+    assert_sample(
+        "reference/behaviour",
+        "The log",
+        &run.stderr.replace(env!("CARGO_PKG_VERSION"), version),
+    );
 }

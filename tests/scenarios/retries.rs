@@ -1,4 +1,4 @@
-//! A test for each row of the retry table in docs/behaviour.md.
+//! A test for each row of the retry table in docs/reference/behaviour.md.
 
 use std::time::Duration;
 

@@ -241,7 +241,7 @@ fn iap_is_said_to_be_off_on_the_backend_service_since_it_may_be_on_the_forwardin
 
 #[test]
 fn the_manual_names_the_class_on_which_gke_refuses_iap() {
-    let pages = ["backends", "serving", "troubleshooting"];
+    let pages = ["concepts/backends", "concepts/serving", "troubleshooting"];
     let text = pages.map(|page| read(&format!("docs/{page}.md"))).concat();
     assert!(text.contains("gce-regional-external"));
 }

@@ -334,6 +334,6 @@ impl PeeringSettings {
             self.spelling.spell_in("control_planes", &format!("{open_dns}reachable: true"));
         let sort = if self.required { Sort::Refused } else { Sort::NotApplicable };
         Reason::new(sort, format!("cluster {} has no peering, since {why}", cluster.name))
-            .hint(format!("Reach it with {remedy}; see docs/clusters.md"))
+            .hint(format!("Reach it with {remedy}; see docs/concepts/clusters.md"))
     }
 }

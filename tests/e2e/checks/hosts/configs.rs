@@ -38,7 +38,8 @@ fn the_example_runs_and_fits_the_schema() {
 #[test]
 fn the_manuals_are_valid_and_fit_the_schema() {
     let scene = Scene::empty();
-    for page in files_in("docs").into_iter().chain(["README.md".to_owned()]) {
+    let folders = ["docs", "docs/concepts", "docs/reference"];
+    for page in folders.into_iter().flat_map(files_in).chain(["README.md".to_owned()]) {
         for config in blocks(&page, "yaml").iter().filter(|block| parse(block).is_object()) {
             scene.latch(config).env("TEAM", DEV).args("validate").exits(0);
             assert!(schema_accepts(&scene, config), "{page}:\n{config}");
