@@ -97,7 +97,8 @@ fn real_cargo() -> String {
 
 /// The manual's block of commands that has these words.
 fn manuals_commands(words: &str) -> String {
-    blocks("docs/github-actions.md", "sh").into_iter().find(|block| block.contains(words)).unwrap()
+    let pages = ["docs/github-actions.md", "CONTRIBUTING.md"].map(|page| blocks(page, "sh"));
+    pages.concat().into_iter().find(|block| block.contains(words)).unwrap()
 }
 
 /// A checkout with a remote of its own, and stand-ins for whatever would build or publish.
