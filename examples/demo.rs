@@ -1,7 +1,9 @@
-//! An app's life against the simulator: the main job while a cluster comes up, a deploy through to
-//! a signed-in call at the URL, a leaver, and the teardown. It needs no account or network.
+//! An app's life against the simulator: a grant while a cluster comes up, a deploy through to a
+//! signed-in call at the URL, an offboarding, a drift check, and the teardown. It needs no account
+//! or network.
 
 use std::error::Error;
+use std::fs::{self, File};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -11,9 +13,10 @@ use tempfile::TempDir;
 /// Set in the child process, which is then gke-latch itself.
 const AS_PRODUCT: &str = "DEMO_AS_GKE_LATCH";
 
-/// Between two stages of a load balancer. Google takes minutes.
+/// The time between two stages of a load balancer. Google takes minutes.
 const STAGE: Duration = Duration::from_millis(900);
 
+const IN_PROD: &str = "--project shop --cluster prod";
 const DEVELOPERS: &str = "group:dev@example.com";
 const SMOKE: &str = "smoke-test@shop.iam.gserviceaccount.com";
 
@@ -29,13 +32,13 @@ fn main() -> Outcome<ExitCode> {
         cluster: Cluster::new("shop", "prod"),
     };
     let site = Site::on_shared_gateway(&demo.cluster, "shop/web", "shop.example.com");
-    println!(
-        "A simulated project on loopback. Each step has LATCH_PROJECT=shop LATCH_CLUSTER=prod."
-    );
-    demo.main_job()?;
+    println!("This runs gke-latch against a simulated Google Cloud project on your own machine.");
+    demo.grant_and_export_routes()?;
     demo.deploy(&site)?;
-    demo.revoke_a_leaver(&site)?;
+    demo.offboard(&site)?;
+    demo.watch_for_drift(&site)?;
     demo.tear_down(&site)?;
+    println!("\nThat was the demo. The guides in docs/guides/ do each job on a real project.");
     Ok(ExitCode::SUCCESS)
 }
 
@@ -46,21 +49,17 @@ struct Demo {
 }
 
 impl Demo {
-    fn main_job(&self) -> Outcome {
-        let step = [
-            ("LATCH_EXPORT_CUSTOM_ROUTES", "true"),
-            ("LATCH_SERVICE", "ci/jenkins"),
-            ("LATCH_PORT", "8080"),
-            ("LATCH_IAP_MEMBERS", DEVELOPERS),
-        ];
-        println!("\n== The main job. The cluster does not exist yet.\n");
+    fn grant_and_export_routes(&self) -> Outcome {
+        let grant = format!("--service ci/jenkins --port 8080 --iap-members {DEVELOPERS}");
+        let command = [IN_PROD, "--export-custom-routes", &grant];
+        heading("Export routes and grant access. The cluster does not exist yet.");
         self.simulator.world().bring_up_slowly(&self.cluster, "ci/jenkins", 8080);
-        let first = self.run(&step, &[])?;
-        let outputs = std::fs::read_to_string(self.workspace.path().join("latch-outputs.env"))?;
-        print!("\n== latch-outputs.env\n\n{outputs}");
+        let first = self.run(&command, 0)?;
+        heading("Later steps of a pipeline can use what it found.");
+        self.show_file("latch-outputs.env")?;
 
-        println!("\n== The same step again\n");
-        let second = self.run(&step, &[])?;
+        heading("Run the same command again.");
+        let second = self.run(&command, 0)?;
         println!("\nWrites to the cloud: {first} in the first run, {second} in the second.");
         check(first > 0 && second == 0, "only the first run writes")
     }
@@ -68,18 +67,16 @@ impl Demo {
     fn deploy(&self, site: &Site) -> Outcome {
         let app = self.simulator.serve_app(&site.backend_path());
         let members = [DEVELOPERS, &format!("serviceAccount:{SMOKE}")];
-        let joined = members.join(",");
-        let step = [
-            ("LATCH_SERVICE", "shop/web"),
-            ("LATCH_IAP_MEMBERS", &joined),
-            ("LATCH_WAIT_FOR", "healthy,certificate"),
-            ("LATCH_URL", &app.url),
-            ("LATCH_SIGN_IN_AS", SMOKE),
+        let command = [
+            &format!("{IN_PROD} --service shop/web"),
+            &format!("--iap-members {}", members.join(",")),
+            &format!("--wait-for healthy,certificate --url {}", app.url),
+            &format!("--sign-in-as {SMOKE}"),
         ];
-        println!("\n== After a deploy to a shared Gateway, which comes up in stages.\n");
+        heading("A second app is deployed. Grant access, and wait until it serves behind IAP.");
         self.simulator.world().bring_up(site, STAGE);
         self.simulator.world().app(&site.backend_path()).grant_delay = Some(STAGE * 7);
-        self.run(&step, &[])?;
+        self.run(&command.map(String::as_str), 0)?;
         let world = self.simulator.world();
         let answers = world.log.iter().filter(|exchange| exchange.server == Server::App);
         let (signed, anonymous): (Vec<_>, Vec<_>) =
@@ -89,13 +86,13 @@ impl Demo {
         check(world.accessors(&world.site_backend(site)) == members, "the grant is made")?;
         drop(world);
 
-        println!("\n== What is there\n");
-        self.run(&[], &["list"]).map(drop)
+        heading("See who can reach each app.");
+        self.run(&["list --project shop"], 0).map(drop)
     }
 
-    fn revoke_a_leaver(&self, site: &Site) -> Outcome {
+    fn offboard(&self, site: &Site) -> Outcome {
         const LEAVER: &str = "user:ana@example.com";
-        println!("\n== A leaver, who is admitted outright and under a condition too\n");
+        heading("Ana is leaving. She has two grants, one with a condition. Revoke both.");
         let mut world = self.simulator.world();
         let backend = world.site_backend(site);
         let before = world.bindings(&backend);
@@ -106,50 +103,81 @@ impl Demo {
         });
         world.bind(&backend.id, on_call);
         drop(world);
-        self.run(&[("LATCH_SERVICE", "*/*"), ("LATCH_IAP_REMOVE_MEMBERS", LEAVER)], &[])?;
+        self.run(&[&format!("--project shop --service '*/*' --iap-remove-members {LEAVER}")], 0)?;
         let after = self.simulator.world().bindings(&backend);
         check(after == before, "the leaver is in no binding, and everybody else stays")
     }
 
+    fn watch_for_drift(&self, site: &Site) -> Outcome {
+        heading("Adopt the project: write today's access into a config.");
+        self.run(&["list --project shop --format config > latch.yaml"], 0)?;
+        println!();
+        self.show_file("latch.yaml")?;
+        heading("The project matches the config, so plan finds nothing.");
+        self.run(&["plan"], 0)?;
+
+        heading("Somebody opens shop/web to the public. A nightly plan now fails.");
+        let backend = self.simulator.world().site_backend(site);
+        self.simulator.world().grant(&backend, "allUsers");
+        check(self.run(&["plan"], 4)? == 0, "plan changes nothing")?;
+
+        heading("Apply the config, to close the app again.");
+        self.run(&["apply"], 0)?;
+        fs::remove_file(self.workspace.path().join("latch.yaml"))?;
+        let members = self.simulator.world().accessors(&backend);
+        check(members.iter().all(|member| member != "allUsers"), "the public grant is gone")
+    }
+
     fn tear_down(&self, site: &Site) -> Outcome {
-        println!(
-            "\n== After an uninstall. The route goes down in stages, and the Gateway stays.\n"
-        );
+        heading("The app is uninstalled. Wait until GKE has removed it from the load balancer.");
         self.simulator.world().take_down(site, STAGE);
-        let writes = self.run(&[("LATCH_SERVICE", "shop/web"), ("LATCH_WAIT_FOR", "gone")], &[])?;
+        let writes = self.run(&[&format!("{IN_PROD} --service shop/web --wait-for gone")], 0)?;
         let negs = self.cluster.negs(&site.service, site.port).paths;
         let world = self.simulator.world();
         let is_gone = negs.iter().all(|path| !world.negs.contains_key(path));
         check(is_gone && writes == 0, "the NEGs are gone, and gke-latch deleted nothing")
     }
 
-    /// Shows and runs a step, and counts its writes. An empty environment keeps your credentials
-    /// out of it.
-    fn run(&self, step: &[(&str, &str)], arguments: &[&str]) -> Outcome<usize> {
-        for (name, value) in step {
-            let quote = if value.contains('*') { "'" } else { "" };
-            println!("{name}={quote}{value}{quote} \\");
-        }
-        println!("{}\n", [&["gke-latch"], arguments].concat().join(" "));
-        let roots = self.workspace.path().join("roots.pem");
-        std::fs::write(&roots, &self.simulator.public_authority().pem)?;
+    fn show_file(&self, name: &str) -> Outcome {
+        print!("$ cat {name}\n{}", fs::read_to_string(self.workspace.path().join(name))?);
+        Ok(())
+    }
+
+    /// Shows a command, runs it, requires this exit code, and counts its writes to the cloud. An
+    /// empty environment keeps your credentials out of it.
+    fn run(&self, lines: &[&str], exit_code: i32) -> Outcome<usize> {
+        println!("$ gke-latch {}\n", lines.join(" \\\n    "));
+        let (folder, typed) = (self.workspace.path(), lines.join(" ").replace('\'', ""));
+        let mut command = Command::new(std::env::current_exe()?);
+        match typed.split_once(" > ") {
+            Some((words, file)) => {
+                command.args(words.split(' ')).stdout(File::create(folder.join(file))?)
+            }
+            None => command.args(typed.split(' ')),
+        };
+        let roots = folder.join("roots.pem");
+        fs::write(&roots, &self.simulator.public_authority().pem)?;
         let before = self.simulator.world().writes().len();
-        let status = Command::new(std::env::current_exe()?)
-            .args(arguments)
+        let status = command
             .env_clear()
             .envs(self.simulator.environment())
-            .envs([("LATCH_PROJECT", "shop"), ("LATCH_CLUSTER", "prod")])
-            .envs(step.iter().copied())
             .envs([(AS_PRODUCT, "1"), ("LATCH_POLL_INTERVAL", "300ms"), ("LATCH_TIMEOUT", "1m")])
             .env("SSL_CERT_FILE", roots)
-            .env("LATCH_OUTPUT_DIR", self.workspace.path())
-            .current_dir(self.workspace.path())
+            .env("LATCH_OUTPUT_DIR", ".")
+            .current_dir(folder)
             .status()?;
-        if !status.success() {
+        if status.code() != Some(exit_code) {
             return Err(format!("gke-latch ended with {status}").into());
+        }
+        if exit_code != 0 {
+            println!("\nThe exit code is {exit_code}.");
         }
         Ok(self.simulator.world().writes().len() - before)
     }
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}\n");
 }
 
 fn check(holds: bool, expected: &str) -> Outcome {
