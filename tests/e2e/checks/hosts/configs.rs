@@ -38,7 +38,7 @@ fn the_example_runs_and_fits_the_schema() {
 #[test]
 fn the_manuals_are_valid_and_fit_the_schema() {
     let scene = Scene::empty();
-    let folders = ["docs", "docs/concepts", "docs/reference"];
+    let folders = ["docs", "docs/concepts", "docs/guides", "docs/reference"];
     for page in folders.into_iter().flat_map(files_in).chain(["README.md".to_owned()]) {
         for config in blocks(&page, "yaml").iter().filter(|block| parse(block).is_object()) {
             scene.latch(config).env("TEAM", DEV).args("validate").exits(0);
