@@ -236,7 +236,7 @@ fn iap_is_said_to_be_off_on_the_backend_service_since_it_may_be_on_the_forwardin
     set_iap(&scene, &site, false);
     let run = scene.latch(&web("wait_for: iap")).is_pending();
     assert_has(&run.message("web").replace("on the ", "on "), &["off on backend service"]);
-    assert_has(&read("docs/assumptions.md"), &["forwarding rule"]);
+    assert_has(&read("docs/concepts/access.md"), &["IAP on a forwarding rule"]);
 }
 
 #[test]
