@@ -125,7 +125,9 @@ fn gcloud_leaves_the_same_state() {
         ),
         (
             update("--enable-master-authorized-networks --master-authorized-networks 192.0.2.0/24"),
-            "authorized_networks: {a: {enabled: true, add: 192.0.2.0/24}}",
+            // gcloud leaves all of Google Cloud admitted, which gke-latch does only if asked.
+            "authorized_networks: {a: {enabled: true, add: 192.0.2.0/24, \
+             google_cloud_access: true}}",
         ),
         (update("--enable-dns-access"), "control_planes: {api: {dns_access: true}}"),
         (update("--enable-master-global-access"), "control_planes: {api: {global_access: true}}"),
