@@ -168,7 +168,9 @@ impl TestHost {
     async fn exchange(&self, request: reqwest::Request) -> Result<Response, SendError> {
         let host = request.url().host_str().unwrap_or_default();
         let is_loopback = ["127.0.0.1", "localhost"].contains(&host);
+        let uses_tls = request.url().scheme() == "https";
         let result = match request.url().port().filter(|_| is_loopback) {
+            Some(port) if uses_tls && self.network.is_plain(port) => Err(NoReply::HangUp),
             Some(port) => self.network.exchange(port, as_received(&request)).await,
             None => Err(NoReply::Refused),
         };
@@ -188,7 +190,7 @@ impl TestHost {
                 tokio::time::sleep(CONNECT_TIMEOUT).await;
                 Err(SendError::NotConnected(cannot_connect("operation timed out")))
             }
-            Err(NoReply::HangUp) if request.url().scheme() == "https" => {
+            Err(NoReply::HangUp) if uses_tls => {
                 Err(SendError::NotConnected(format!("{host} hung up during the handshake")))
             }
             Err(NoReply::HangUp | NoReply::Broken) => {

@@ -49,6 +49,11 @@ impl Network {
         FIRST_PORT + servers.len() as u16 - 1
     }
 
+    /// The first server is Google's APIs over plain http, which hangs up on a TLS handshake.
+    pub fn is_plain(&self, port: u16) -> bool {
+        port == FIRST_PORT
+    }
+
     fn server_at(&self, port: u16) -> Option<Role> {
         let servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
         servers.get(usize::from(port.checked_sub(FIRST_PORT)?)).cloned()
