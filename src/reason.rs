@@ -82,6 +82,11 @@ impl Reason {
         Self::new(Sort::Refused, cause)
     }
 
+    /// A direct read contradicts what was found earlier, so the target must select again.
+    pub fn outdated(what: impl Display, why: &str) -> Self {
+        ApiError::new(Class::Outdated, format!("confirm {what}"), why).into()
+    }
+
     pub fn detail(mut self, detail: impl Into<String>) -> Self {
         add_once(&mut self.details, detail.into());
         self
@@ -154,6 +159,10 @@ impl Reason {
         self.error().map(|error| error.class)
     }
 
+    fn or_graver(self, other: Self) -> Self {
+        if other.gravity() > self.gravity() { other } else { self }
+    }
+
     fn gravity(&self) -> u8 {
         match self.class() {
             None if self.is_not_yet() => 0,
@@ -178,23 +187,21 @@ pub fn both<A, B>(
     b: Result<B, impl Into<Reason>>,
 ) -> Result<(A, B), Reason> {
     match (a.map_err(Into::into), b.map_err(Into::into)) {
-        (Err(a), Err(b)) => Err(if b.gravity() > a.gravity() { b } else { a }),
+        (Err(a), Err(b)) => Err(a.or_graver(b)),
         (a, b) => Ok((a?, b?)),
     }
 }
 
 /// Joins checks. As in `both`, the gravest reason wins, but every reason to wait is kept.
 pub fn every(checks: impl IntoIterator<Item = Result<(), Reason>>) -> Result<(), Reason> {
-    let mut so_far: Result<(), Reason> = Ok(());
-    for check in checks {
-        so_far = match (so_far, check) {
-            (Err(first), Err(next)) if first.is_not_yet() && next.is_not_yet() => {
-                Err(first.and(next))
-            }
-            (so_far, check) => both(so_far, check).map(drop),
-        };
-    }
-    so_far
+    let join = |first: Reason, next: Reason| {
+        if first.is_not_yet() && next.is_not_yet() {
+            first.and(next)
+        } else {
+            first.or_graver(next)
+        }
+    };
+    checks.into_iter().filter_map(Result::err).reduce(join).map_or(Ok(()), Err)
 }
 
 #[cfg(test)]

@@ -409,18 +409,13 @@ impl<K: Kind> Target<K> {
             self.answers.clear();
         }
         let failed = self.run.progress.followed_by(&self.row).find(|row| row.has_failed());
-        match failed.filter(|_| reason.is_not_yet()) {
-            Some(failed) => {
-                let cause = format!("target {} failed, so this was tried only once", failed.id);
-                Stage::Wait(
-                    Reason::refused(cause).detail(reason.to_string()).hint("Fix that first"),
-                )
-            }
-            None => {
-                self.retries.forget_all_but(std::slice::from_ref(&reason));
-                Stage::Wait(reason)
-            }
+        if let Some(failed) = failed.filter(|_| reason.is_not_yet()) {
+            let cause = format!("target {} failed, so this was tried only once", failed.id);
+            let refusal = Reason::refused(cause).detail(reason.to_string());
+            return Stage::Wait(refusal.hint("Fix that first"));
         }
+        self.retries.forget_all_but(std::slice::from_ref(&reason));
+        Stage::Wait(reason)
     }
 
     async fn wait(&mut self, reason: Reason) -> Stage<K> {

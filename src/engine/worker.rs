@@ -48,7 +48,7 @@ enum Step<K: Kind> {
     /// Reads the resource, by a request that begins at this time or later.
     Read(Instant),
     /// Answers each request that needs no write, and merges the others into one.
-    Decide(Rc<K::Stored>),
+    Decide(K::Stored),
     /// Waits for its turn on the cluster or network that the resource is part of, then reads again.
     Queue(String),
     /// Sends the write. Success leads to the read-back, and so does a lost reply.
@@ -121,7 +121,7 @@ impl<K: Kind> Workers<K> {
 
 impl<K: Kind> Worker<K> {
     fn new(inbox: Rc<Inbox<K>>, key: String) -> Self {
-        let (retries, cloud) = (inbox.run.retries(), &inbox.run.cloud);
+        let cloud = &inbox.run.cloud;
         Self {
             key,
             open: Vec::new(),
@@ -131,7 +131,7 @@ impl<K: Kind> Worker<K> {
             turn: None,
             writes_alone: false,
             setbacks: Vec::new(),
-            retries,
+            retries: inbox.run.retries(),
             pauses: cloud.api.http.timing.pauses(),
             inbox,
         }
@@ -161,8 +161,10 @@ impl<K: Kind> Worker<K> {
         self.open.append(&mut self.inbox.requests.borrow_mut());
         self.open.sort_by(|a, b| a.wish.row.id.cmp(&b.wish.row.id));
         for Request { reader, settled_from, .. } in &self.open {
-            let is_settled = *settled_from <= Instant::now();
-            since = since.max(reader.since).max(if is_settled { *settled_from } else { since });
+            since = since.max(reader.since);
+            if *settled_from <= Instant::now() {
+                since = since.max(*settled_from);
+            }
         }
         self.since = since.max(self.inbox.last_write.get().unwrap_or(since));
         let Some(Request { wish, reader, .. }) = self.open.first() else { return self.rest() };
@@ -179,7 +181,7 @@ impl<K: Kind> Worker<K> {
         match read {
             // Wishes that came meanwhile join in. The reads that were just made serve them too.
             Ok(_) if !self.inbox.requests.borrow().is_empty() => Step::Read(self.since),
-            Ok(stored) => Step::Decide(Rc::new(stored)),
+            Ok(stored) => Step::Decide(stored),
             Err(reason) => self.after_failed_read(reason).await,
         }
     }
@@ -208,7 +210,7 @@ impl<K: Kind> Worker<K> {
         Step::Idle
     }
 
-    fn decide(&mut self, stored: Rc<K::Stored>) -> Step<K> {
+    fn decide(&mut self, stored: K::Stored) -> Step<K> {
         let Some(first) = self.open.first().map(|it| it.wish.clone()) else { return self.rest() };
         let wishes = self.inbox.wishes(&first.resource);
         let mut decisions =
@@ -396,8 +398,8 @@ impl<K: Kind> Worker<K> {
                     return self.write_alone_or_turn_down(&batch, error);
                 }
                 Err(error) if error.class == Class::NotFound && start.elapsed() > MAX_UNKNOWN => {
-                    return self
-                        .after_lost_reply(batch, ApiError { class: Class::Broken, ..error });
+                    let lost = ApiError { class: Class::Broken, ..error };
+                    return self.after_lost_reply(batch, lost);
                 }
                 Err(error) if error.class == Class::NotFound => sleep(pauses.next()).await,
                 Err(error) => {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::reader::Reader;
 use crate::google::api::cluster::{Cluster, ClusterPath};
 use crate::google::api::container::{Clusters, LIST_CLUSTERS};
-use crate::google::error::{self, ApiError, Class, optional};
+use crate::google::error::{self, Class, optional};
 use crate::reason::{Reason, Sort};
 use crate::values::names::region_of;
 use crate::values::scope::ClusterQuery;
@@ -66,31 +66,22 @@ impl Reader {
     }
 
     pub async fn reread_cluster(&self, found: &Cluster) -> Result<Rc<Cluster>, Reason> {
-        still_there(found, self.read_cluster(&found.path()).await?)
+        let now = self.read_cluster(&found.path()).await?;
+        let Some(cluster) = now.filter(|now| now.identity() == found.identity()) else {
+            let why = "it has been deleted or replaced since it was found";
+            return Err(Reason::outdated(format!("cluster {}", found.name), why));
+        };
+        require_ready(&cluster)?;
+        Ok(cluster)
     }
 
     async fn read_cluster(&self, path: &ClusterPath) -> error::Result<Option<Rc<Cluster>>> {
-        optional(
-            self.shared(|reads| &reads.cluster, &path.to_string(), self.api().cluster(path)).await,
-        )
+        let read = self.api().cluster(path);
+        optional(self.shared(|reads| &reads.cluster, &path.to_string(), read).await)
     }
 
     pub async fn cluster_listing(&self, project: &str) -> error::Result<Rc<Clusters>> {
         self.shared(|reads| &reads.clusters, project, self.api().clusters(project)).await
-    }
-}
-
-fn still_there(found: &Cluster, read: Option<Rc<Cluster>>) -> Result<Rc<Cluster>, Reason> {
-    match read {
-        Some(cluster) if cluster.identity() == found.identity() => {
-            require_ready(&cluster)?;
-            Ok(cluster)
-        }
-        _ => {
-            let action = format!("confirm cluster {}", found.name);
-            let reason = "it has been deleted or replaced since it was found";
-            Err(ApiError::new(Class::Outdated, action, reason).into())
-        }
     }
 }
 
@@ -131,11 +122,8 @@ fn absent(query: &ClusterQuery, clusters: &[Rc<Cluster>]) -> Reason {
     let is_elsewhere = |cluster: &Cluster| {
         cluster.name == query.name && Some(&cluster.location) != query.location.as_ref()
     };
-    let near: Vec<_> = clusters
-        .iter()
-        .filter(|cluster| is_elsewhere(cluster) || is_near(&query.name, &cluster.name))
-        .map(describe)
-        .collect();
+    let may_be_meant = |it: &&Rc<Cluster>| is_elsewhere(it) || is_near(&query.name, &it.name);
+    let near = Vec::from_iter(clusters.iter().filter(may_be_meant).map(describe));
     let absent = Reason::absent(format!("no {query}"));
     if !near.is_empty() {
         return absent.near(Some(format!("there is cluster {}", list(near))));

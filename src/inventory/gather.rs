@@ -11,7 +11,7 @@ use super::candidates::Listings;
 use super::index::{Backends, Creator, Group, Negs};
 use super::judge::{Finding, Inventory};
 use super::kubernetes::{Kubernetes, Objects};
-use super::next_read::{Allowance, NextRead};
+use super::next_read::NextRead;
 use super::owners::{Evidence, Home, Owner};
 use super::reader::Reader;
 use super::search::{Search, Wanted};
@@ -81,7 +81,7 @@ pub async fn inventory_of<'a>(
         inventory.kubernetes = Kubernetes::Answered(objects);
     }
     let cloud = &reader.cloud;
-    let allowance = Allowance { round: cloud.rounds.number(), is_waiting: reader.is_waiting };
+    let round = cloud.rounds.number();
     let mut failure = None;
     loop {
         inventory.evidence.proven_uid = cluster.as_ref().and_then(|it| cloud.proven_uid(it));
@@ -89,7 +89,7 @@ pub async fn inventory_of<'a>(
         if let (Some(cluster), Some(uid)) = (&cluster, &inventory.evidence.proven_uid) {
             cloud.prove_uid(cluster, uid);
         }
-        match inventory.next_read(&allowance) {
+        match inventory.next_read(round, reader.is_waiting) {
             Some(NextRead::Members(groups)) => {
                 if reader.is_waiting {
                     require_mostly_listed(&groups, &inventory.listings.negs)?;

@@ -67,19 +67,17 @@ pub struct Inventory<'a> {
 
 impl<'a> Inventory<'a> {
     pub fn new(search: &'a Search, listings: Listings, evidence: Evidence) -> Self {
-        let (parts, kubernetes, clusters_listed, denial) = Default::default();
-        let (set_aside, incomplete, findings) = Default::default();
         Self {
             search,
             listings,
-            parts,
             evidence,
-            kubernetes,
-            clusters_listed,
-            denial,
-            set_aside,
-            incomplete,
-            findings,
+            parts: Parts::default(),
+            kubernetes: Kubernetes::NotAsked,
+            clusters_listed: None,
+            denial: None,
+            set_aside: HashSet::new(),
+            incomplete: None,
+            findings: Vec::new(),
         }
     }
 
@@ -97,9 +95,8 @@ impl<'a> Inventory<'a> {
         let owners: Vec<Owner> =
             candidates.iter().map(|candidate| self.evidence.owner(candidate)).collect();
         // An Ingress that names the port links it to a NEG, and so to a number.
-        for (candidate, _) in
-            candidates.iter().zip(&owners).filter(|(_, owner)| **owner == Owner::Ours)
-        {
+        let ours = candidates.iter().zip(&owners).filter(|(_, owner)| **owner == Owner::Ours);
+        for (candidate, _) in ours {
             let described =
                 candidate.backend.as_ref().and_then(|it| self.listings.backends.description(it));
             let named = described.and_then(|described| described.port.as_ref());

@@ -19,9 +19,7 @@ use crate::values::names::ObjectName;
 use crate::values::text::split_list;
 
 /// What the control plane has said. Only an answer or a failure lets a resource count as absent.
-#[derive(Default)]
 pub enum Kubernetes {
-    #[default]
     NotAsked,
     /// It has been asked in the background.
     NoAnswerYet,

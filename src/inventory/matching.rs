@@ -166,6 +166,7 @@ impl Inventory<'_> {
         let (search, port) = (self.search, self.search.service_and_port());
         let is_ours = |found: &&Finding| found.is_on_port && found.owner == Owner::Ours;
         let ours: Vec<&Finding> = self.findings.iter().filter(is_ours).collect();
+        let is_unused = |it: &&Finding| it.candidate.backend.is_none() || it.candidate.is_mesh();
         let doubts = self.doubts(self.unproven());
         let missing = match self.lacks() {
             Some(lacks) => lacks.clone(),
@@ -176,14 +177,10 @@ impl Inventory<'_> {
                 format!("no proven NEG for {port}")
             }
             None if ours.is_empty() => format!("no NEG for {port}"),
-            None if ours
-                .iter()
-                .all(|it| it.candidate.backend.is_none() || it.candidate.is_mesh()) =>
-            {
-                let names = BTreeSet::from_iter(
-                    ours.iter().filter_map(|it| Some(it.candidate.neg()?.link.name())),
-                );
-                format!("no backend service uses NEG {} of {port} yet", list(names))
+            None if ours.iter().all(is_unused) => {
+                let negs = ours.iter().filter_map(|it| it.candidate.neg());
+                let names = list(BTreeSet::from_iter(negs.map(|neg| neg.link.name())));
+                format!("no backend service uses NEG {names} of {port} yet")
             }
             None => format!("no backend service for {search}"),
         };
@@ -199,14 +196,10 @@ impl Inventory<'_> {
     }
 
     fn doubts<'s>(&self, findings: impl Iterator<Item = &'s Finding>) -> Vec<String> {
-        let doubt = |found: &Finding| match (&found.verdict, &found.owner) {
-            (Verdict::Unproven(why), Owner::Ours) => {
-                Some(format!("{} is not proven to be the wanted one: {why}", found.subject()))
-            }
-            (Verdict::Unproven(why), _) => {
-                Some(format!("{} is not proven to be this cluster's: {why}", found.subject()))
-            }
-            _ => None,
+        let doubt = |found: &Finding| {
+            let Verdict::Unproven(why) = found.verdict else { return None };
+            let what = if found.owner == Owner::Ours { "the wanted one" } else { "this cluster's" };
+            Some(format!("{} is not proven to be {what}: {why}", found.subject()))
         };
         BTreeSet::from_iter(findings.filter_map(doubt)).into_iter().take(MAX_NAMED).collect()
     }
@@ -253,12 +246,9 @@ impl Inventory<'_> {
             return Ok(());
         }
         let names = groups().map(|group| format!("{} ({})", group.link.name(), group.creator));
-        Err(Reason::refused(format!(
-            "{} is in more than one cluster: {}",
-            self.search.service_and_port(),
-            list(BTreeSet::from_iter(names))
-        ))
-        .hint(format!("Set {}", self.search.spelling.spell("cluster"))))
+        let (service, names) = (self.search.service_and_port(), list(BTreeSet::from_iter(names)));
+        let cause = format!("{service} is in more than one cluster: {names}");
+        Err(Reason::refused(cause).hint(format!("Set {}", self.search.spelling.spell("cluster"))))
     }
 
     fn require_one_port(&self, findings: &[&Finding]) -> Result<(), Reason> {
@@ -267,12 +257,9 @@ impl Inventory<'_> {
         if ports.len() <= 1 {
             return Ok(());
         }
-        Err(Reason::refused(format!(
-            "{} is load balanced on ports {}",
-            self.search.service_and_port(),
-            list(ports)
-        ))
-        .hint(format!("Set {}", self.search.spelling.spell("port"))))
+        let service = self.search.service_and_port();
+        let cause = format!("{service} is load balanced on ports {}", list(ports));
+        Err(Reason::refused(cause).hint(format!("Set {}", self.search.spelling.spell("port"))))
     }
 
     fn as_match(&self, backend: &Rc<BackendService>, on_group: &OnGroup) -> Result<Match, Reason> {
@@ -317,9 +304,8 @@ impl Inventory<'_> {
             match negs.gaps.require_none_in(Some(region)) {
                 Ok(()) => {
                     let action = format!("tell whose NEG {} is", link.name());
-                    return Err(
-                        ApiError::new(Class::Outdated, action, "it is not listed yet").into()
-                    );
+                    let error = ApiError::new(Class::Outdated, action, "it is not listed yet");
+                    return Err(error.into());
                 }
                 Err(gap) if may_be_ours => return Err(gap.into()),
                 // It is in another region than the cluster, and so is somebody else's.

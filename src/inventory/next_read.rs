@@ -25,17 +25,9 @@ pub enum NextRead {
     Kubernetes(Rc<Cluster>),
 }
 
-/// How much a pass may read beyond the first samples.
-pub struct Allowance {
-    /// The samples differ by round.
-    pub round: usize,
-    /// Whether it repeats an earlier pass, which has read all of the search's own NEGs.
-    pub is_waiting: bool,
-}
-
 impl Inventory<'_> {
     /// The cheapest read that could turn something unproven into a verdict.
-    pub fn next_read(&self, allowance: &Allowance) -> Option<NextRead> {
+    pub fn next_read(&self, round: usize, is_waiting: bool) -> Option<NextRead> {
         let is_for_any = matches!(self.evidence.home, Home::Any);
         if is_for_any && self.search.wanted != Wanted::Rows {
             return None;
@@ -66,7 +58,8 @@ impl Inventory<'_> {
             return Some(NextRead::Clusters);
         }
         if !uids.is_empty()
-            && let Some(need) = self.unread(self.further_samples(&uids, &with_uid, allowance))
+            && let Some(need) =
+                self.unread(self.further_samples(&uids, &with_uid, round, is_waiting))
         {
             return Some(need);
         }
@@ -94,15 +87,16 @@ impl Inventory<'_> {
         &'s self,
         uids: &BTreeSet<&String>,
         own: &[&'s Rc<Group>],
-        allowance: &Allowance,
+        round: usize,
+        is_waiting: bool,
     ) -> Vec<&'s Rc<Group>> {
         // Each batch doubles what has been read, so that one Pod among thousands is soon found.
         let read: usize = self.evidence.members.values().map(BTreeMap::len).sum();
-        let batch = if allowance.is_waiting { 0 } else { (read * 2).max(FURTHER_SAMPLE) };
+        let batch = if is_waiting { 0 } else { (read * 2).max(FURTHER_SAMPLE) };
         let mut samples: Vec<_> = own.iter().copied().take(batch).collect();
         for uid in uids {
             let all = self.listings.negs.by_cluster.get(*uid).map_or(&[][..], Vec::as_slice);
-            let start = (FIRST_SAMPLE + allowance.round * FURTHER_SAMPLE) % all.len().max(1);
+            let start = (FIRST_SAMPLE + round * FURTHER_SAMPLE) % all.len().max(1);
             let from_start = all[start..].iter().chain(all);
             samples.extend(from_start.take(FURTHER_SAMPLE).filter(|neg| self.is_near(neg)));
         }

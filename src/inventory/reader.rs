@@ -120,14 +120,11 @@ impl Reader {
 
     pub async fn iap_project(&self) -> Result<IapProject> {
         let id = self.place.project.clone();
-        let known = self.cloud.known.borrow().project_numbers.get(&id).cloned();
-        let number = match known {
-            Some(number) => number,
-            None => {
-                let read = self.api().project_number(&id);
-                self.shared(|reads| &reads.project_number, &id, read).await?
-            }
-        };
+        if let Some(number) = self.cloud.known.borrow().project_numbers.get(&id) {
+            return Ok(IapProject { number: number.to_string(), id });
+        }
+        let read = self.api().project_number(&id);
+        let number = self.shared(|reads| &reads.project_number, &id, read).await?;
         self.cloud.known.borrow_mut().project_numbers.insert(id.clone(), number.clone());
         Ok(IapProject { number: number.to_string(), id })
     }

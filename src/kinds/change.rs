@@ -78,12 +78,6 @@ pub struct Item {
     pub label: Option<String>,
 }
 
-impl Item {
-    pub fn plain(value: &str) -> Self {
-        Self { value: value.to_owned(), label: None }
-    }
-}
-
 impl Change {
     pub fn of_switches(resource: String, switches: Vec<Switch>) -> Self {
         Self { resource, switches, ..Self::default() }

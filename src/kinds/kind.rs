@@ -150,7 +150,7 @@ pub struct Wishes<K> {
 
 /// What a worker has read of its resource.
 pub struct Reading<K: Kind> {
-    pub stored: Rc<K::Stored>,
+    pub stored: K::Stored,
     /// Under `plan`, the write that all the targets together would make.
     pub planned: Option<Write>,
     pub wishes: Wishes<K>,

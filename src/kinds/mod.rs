@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 use schemars::{Schema, SchemaGenerator};
 
-use self::backend::BackendSettings;
+use self::backend::{BackendSettings, Wait};
 use self::check::{Checked, Context, Keys};
 use self::cluster::{AuthorizedNetworksSettings, ControlPlaneSettings, NodeTagsSettings};
 use self::gone::Gone;
@@ -78,7 +78,7 @@ fn read<K: Keys>(
 }
 
 fn backend_or_gone(keys: Rc<BackendSettings>) -> AnyKind {
-    match keys.waits_until_gone() {
+    match keys.waits_for(Wait::Gone) {
         true => AnyKind::Gone(Rc::new(Gone(keys.search()))),
         false => AnyKind::Backend(keys),
     }

@@ -14,7 +14,6 @@ use crate::explain::{near_misses, objects};
 use crate::google::api::Link;
 use crate::google::api::cluster::Cluster;
 use crate::google::api::compute::{NEGS, NetworkEndpointGroup};
-use crate::google::error::{self, ApiError, Class};
 use crate::inventory::gather::{self, SearchMemory};
 use crate::inventory::index::Group;
 use crate::inventory::judge::Inventory;
@@ -81,30 +80,25 @@ impl Keys for NegSettings {
     const DESIRED: &[&str] = &[];
 
     fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
-        self.check_rules(context)?;
-        Ok(Checked::with_outputs(Self::OUTPUTS))
-    }
-}
-
-impl NegSettings {
-    fn check_rules(&self, context: &Context) -> Result<(), Mistake> {
         require_service_name(&self.service)?;
         context.forbid_skip("zones", !self.zones.is_empty())?;
         if self.discovery == Discovery::Kubernetes {
             context.require_cluster("discovery", "`discovery: kubernetes`")?;
         }
         if self.wants_all_zones() {
-            return context.require_cluster("zones", "`zones: all`");
+            context.require_cluster("zones", "`zones: all`")?;
+        } else {
+            for zone in &self.zones {
+                let message =
+                    format!("`{zone}` is not a zone; write europe-west1-b, or `all` alone");
+                require(is_location(zone) && is_zone(zone), "zones", message)?;
+            }
         }
-        for zone in &self.zones {
-            let message = format!("`{zone}` is not a zone; write europe-west1-b, or `all` alone");
-            require(is_location(zone) && is_zone(zone), "zones", message)?;
+        let location = context.place.cluster.as_ref().and_then(|it| it.location.as_deref());
+        if let Some(message) = location.and_then(|location| self.zone_outside(location)) {
+            require(false, "zones", message)?;
         }
-        let cluster = context.place.cluster.as_ref();
-        match cluster.and_then(|cluster| self.zone_outside(cluster.location.as_deref()?)) {
-            Some(message) => require(false, "zones", message),
-            None => Ok(()),
-        }
+        Ok(Checked::with_outputs(Self::OUTPUTS))
     }
 }
 
@@ -141,7 +135,14 @@ impl Kind for NegSettings {
         _: &Wishes<Self>,
         _: &Suspects,
     ) -> Result<(), Reason> {
-        Ok(confirm(reader, neg).await?)
+        let is_same = |read: &NetworkEndpointGroup| {
+            neg.created.is_none() || read.creation_timestamp.parse().ok() == neg.created
+        };
+        let why = "it has gone since it was listed";
+        match reader.get(|reads| &reads.neg, &NEGS, &neg.link).await? {
+            Some(read) if is_same(&read) => Ok(()),
+            _ => Err(Reason::outdated(format!("NEG {}", neg.link.name()), why)),
+        }
     }
 
     fn summary(&self, state: &State, _: &[Change]) -> String {
@@ -202,9 +203,8 @@ impl NegSettings {
         let find = async |search: Search| {
             let inventory = gather::inventory(reader, &search, memory).await?;
             self.pick(&inventory).map_err(|reason| {
-                reason
-                    .explained(near_misses::owners(&inventory))
-                    .near(near_misses::instead(reader, &inventory))
+                let reason = reason.explained(near_misses::owners(&inventory));
+                reason.near(near_misses::instead(reader, &inventory))
             })
         };
         match find(self.search()).await {
@@ -242,26 +242,9 @@ impl NegSettings {
         if missing.is_empty() {
             return Ok(());
         }
-        Err(Reason::not_yet(format!(
-            "NEG {} is in {}, but not yet in {}",
-            list(state.distinct(Link::name)),
-            list(present),
-            list(missing)
-        ))
-        .hint("a zone with no node may never get one"))
-    }
-}
-
-async fn confirm(reader: &Reader, neg: &Group) -> error::Result<()> {
-    let is_same = |read: &NetworkEndpointGroup| {
-        neg.created.is_none() || read.creation_timestamp.parse().ok() == neg.created
-    };
-    match reader.get(|reads| &reads.neg, &NEGS, &neg.link).await? {
-        Some(read) if is_same(&read) => Ok(()),
-        _ => {
-            let action = format!("confirm NEG {}", neg.link.name());
-            Err(ApiError::new(Class::Outdated, action, "it has gone since it was listed"))
-        }
+        let [names, present, missing] = [state.distinct(Link::name), present, missing].map(list);
+        let cause = format!("NEG {names} is in {present}, but not yet in {missing}");
+        Err(Reason::not_yet(cause).hint("a zone with no node may never get one"))
     }
 }
 

@@ -7,11 +7,17 @@ use crate::google::api::compute::{BACKEND_SERVICES, FIREWALLS, LIST_INSTANCES, N
 use crate::google::api::container::{GET_CLUSTER, LIST_CLUSTERS, LIST_OPERATIONS};
 use crate::google::api::frontends::{FORWARDING_RULES, HTTP_PROXIES, HTTPS_PROXIES, URL_MAPS};
 use crate::google::api::kubernetes::{CONNECT, GATEWAY, GET_NAMESPACE, INGRESS, SERVICE};
+use crate::google::api::listing::Collection;
 use crate::google::api::operation::GET_CLUSTER_OPERATION;
 use crate::google::api::write::UPDATE_CLUSTER;
 use crate::inventory::parts;
 use crate::inventory::search::{Discovery, Search, Wanted};
 use crate::values::scope::{Place, UNKNOWN_PROJECT};
+
+const FIREWALLS_OF_HOST: &str =
+    "Under Shared VPC, grant compute.firewalls.get and .list in the host project too.";
+/// The collections that lie between an address and a backend service.
+pub const FRONT_ENDS: [Collection; 4] = [URL_MAPS, HTTP_PROXIES, HTTPS_PROXIES, FORWARDING_RULES];
 
 #[derive(Default)]
 struct Role {
@@ -115,13 +121,10 @@ impl Permissions {
                 self.read(project, collection.get_permissions(None));
             }
             // With these, the commands that delete leftovers include their front ends.
-            for collection in [URL_MAPS, HTTP_PROXIES, HTTPS_PROXIES, FORWARDING_RULES] {
+            for collection in FRONT_ENDS {
                 self.optional(project, collection.list_permissions());
             }
-            self.note(
-                project,
-                "Under Shared VPC, grant compute.firewalls.get and .list in the host project too.",
-            );
+            self.note(project, FIREWALLS_OF_HOST);
         }
         if search.discovery == Discovery::Compute {
             return;

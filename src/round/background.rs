@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::google::error::Result;
 
-pub struct Background<T>(RefCell<Job<T>>);
+pub struct Background<T>(RefCell<Option<Job<T>>>);
 
 struct Job<T> {
     /// What the read is about. A result about anything else is discarded.
@@ -17,15 +17,9 @@ struct Job<T> {
     latest: Option<(Instant, Result<T>)>,
 }
 
-impl<T> Job<T> {
-    fn about(subject: &str) -> Self {
-        Self { subject: subject.to_owned(), running: None, latest: None }
-    }
-}
-
 impl<T> Default for Background<T> {
     fn default() -> Self {
-        Self(RefCell::new(Job::about("")))
+        Self(RefCell::new(None))
     }
 }
 
@@ -39,10 +33,8 @@ impl<T: Clone + 'static> Background<T> {
         mut patience: Duration,
         read: impl Future<Output = Result<T>> + 'static,
     ) -> Option<Result<T>> {
-        let mut job = self.0.replace(Job::about(subject));
-        if job.subject != subject {
-            job = Job::about(subject);
-        }
+        let new_job = || Job { subject: subject.to_owned(), running: None, latest: None };
+        let mut job = self.0.take().filter(|job| job.subject == subject).unwrap_or_else(new_job);
         let is_due = job.latest.as_ref().is_none_or(|(at, _)| at.elapsed() >= max_age);
         let has_failed = job.latest.as_ref().is_some_and(|(_, result)| result.is_err());
         if job.running.is_some() || has_failed {
@@ -58,7 +50,7 @@ impl<T: Clone + 'static> Background<T> {
             job.latest = ended.ok().map(|result| (Instant::now(), result));
         }
         let latest = job.latest.as_ref().map(|(_, result)| result.clone());
-        self.0.replace(job);
+        self.0.replace(Some(job));
         latest
     }
 }

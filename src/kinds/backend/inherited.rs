@@ -80,14 +80,8 @@ pub async fn roles_in(reader: &Reader, bindings: &[Binding], level: Level) -> Re
     let reader = &reader.of_round();
     let names = bindings.iter().map(|binding| &binding.role).filter(|role| is_custom(role));
     let reads = BTreeSet::from_iter(names).into_iter().map(async |name| {
-        let admits = match reader
-            .shared(
-                |reads| &reads.custom_role,
-                name,
-                reader.api().custom_role(name, &reader.place.project),
-            )
-            .await
-        {
+        let read = reader.api().custom_role(name, &reader.place.project);
+        let admits = match reader.shared(|reads| &reads.custom_role, name, read).await {
             Err(error) if error.class == Class::NotFound => Some(false),
             // It then counts as admitting, so nothing goes unchecked.
             Err(error) if error.class == Class::Denied && level <= Level::Iap => None,

@@ -11,16 +11,15 @@ use super::inherited;
 use super::url::AppUrl;
 use crate::google::api::certificate_manager::{GET_CERTIFICATE, LIST_ENTRIES};
 use crate::google::api::compute::HEALTH_CHECKS;
-use crate::google::api::frontends::{
-    CERTIFICATES, FORWARDING_RULES, HTTP_PROXIES, HTTPS_PROXIES, URL_MAPS,
-};
+use crate::google::api::frontends::CERTIFICATES;
 use crate::google::api::iap::{GET_POLICY, SET_POLICY};
 use crate::google::api::resource_manager::{GET_PROJECT, GET_ROLE};
 use crate::google::api::signing::SIGNER_ROLE;
 use crate::google::http::endpoints::checked_url;
 use crate::inventory::search::{Discovery, Search, Wanted, Wildcard};
-use crate::kinds::check::{Context, Mistake, require, require_service_name};
-use crate::kinds::permissions::Permissions;
+use crate::kinds::check::{Checked, Context, Keys, Mistake, require, require_service_name};
+use crate::kinds::kind::Kind;
+use crate::kinds::permissions::{FRONT_ENDS, Permissions};
 use crate::values::names::{
     ClusterUid, Exception, Name, ObjectName, Port, Region, ServiceAccount, Services,
 };
@@ -142,10 +141,6 @@ impl BackendSettings {
 
     pub fn reads_policies(&self) -> bool {
         self.iap.is_some() || self.waits_for(Wait::Protected)
-    }
-
-    pub fn waits_until_gone(&self) -> bool {
-        self.waits_for(Wait::Gone)
     }
 
     /// The `iap` block, under `wait` too.
@@ -296,7 +291,56 @@ impl BackendSettings {
         Ok(())
     }
 
-    pub fn check_rules(&mut self, context: &Context) -> Result<(), Mistake> {
+    pub fn permissions(&self, place: &Place, needs: &mut Permissions) {
+        let project = &place.project;
+        needs.search(place, &self.search());
+        needs.read(project, [GET_PROJECT]);
+        needs.read(project, self.reads_policies().then_some(GET_POLICY));
+        needs.write(project, self.iap.as_ref().map(|_| SET_POLICY));
+        needs.read(project, self.iap.as_ref().is_some_and(Iap::reads_roles).then_some(GET_ROLE));
+        if self.iap.as_ref().is_some_and(Iap::shuts_out) || self.waits_for(Wait::Protected) {
+            inherited::permissions(project, needs);
+        }
+        let mut frontends = Vec::new();
+        if self.waits_for(Wait::Address) {
+            frontends.extend(FRONT_ENDS);
+        }
+        if self.waits_for(Wait::Certificate) {
+            frontends.push(CERTIFICATES);
+            needs.read(project, [LIST_ENTRIES, GET_CERTIFICATE]);
+        }
+        if self.waits_for(Wait::Healthy) {
+            needs.optional(project, HEALTH_CHECKS.get_permissions(self.region.as_deref()));
+        }
+        if self.url.is_some() {
+            for collection in FRONT_ENDS {
+                needs.read(project, collection.list_permissions());
+            }
+        }
+        if let Some(account) = &self.sign_in_as {
+            needs.note(project, &format!("Also grant {SIGNER_ROLE} on {account} itself."));
+        }
+        for collection in &frontends {
+            needs.read(project, collection.list_permissions());
+            needs.read(project, collection.get_permissions(self.region.as_deref()));
+        }
+    }
+
+    /// The policy, in the config's words.
+    fn in_config(&self, place: &Place) -> String {
+        let home = match (&self.cluster_uid, &place.cluster) {
+            (Some(uid), _) => format!("cluster {uid}"),
+            (None, Some(cluster)) if self.service.is_some() => cluster.to_string(),
+            _ => format!("project {}", place.project),
+        };
+        format!("the IAP policy of {} in {home}", self.search())
+    }
+}
+
+impl Keys for BackendSettings {
+    const DESIRED: &[&str] = &["iap"];
+
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.spelling = context.spelling;
         let ignored = context.ignored.and_then(|keys| keys.get("iap"));
         self.ignored_iap = ignored
@@ -327,61 +371,26 @@ impl BackendSettings {
         }
         self.check_search(context)?;
         self.check_sign_in()?;
-        let Some(iap) = &self.iap else { return Ok(()) };
-        let is_placed = context.place.cluster.is_some()
-            || self.cluster_uid.is_some()
-            || self.name.is_some()
-            || self.is_wildcard();
-        let advice = format!(
-            "an IAP change needs {}, since another cluster may have a Service of the same name",
-            self.spelling.any_of("cluster", " (LATCH_CLUSTER), `cluster_uid` or `name`")
-        );
-        require(is_placed, "iap", advice)?;
-        iap.check(context)
-    }
+        if let Some(iap) = &self.iap {
+            let is_placed = context.place.cluster.is_some()
+                || self.cluster_uid.is_some()
+                || self.name.is_some()
+                || self.is_wildcard();
+            let advice = format!(
+                "an IAP change needs {}, since another cluster may have a Service of the same name",
+                self.spelling.any_of("cluster", " (LATCH_CLUSTER), `cluster_uid` or `name`")
+            );
+            require(is_placed, "iap", advice)?;
+            iap.check(context)?;
+        }
 
-    pub fn permissions(&self, place: &Place, needs: &mut Permissions) {
-        let project = &place.project;
-        needs.search(place, &self.search());
-        needs.read(project, [GET_PROJECT]);
-        needs.read(project, self.reads_policies().then_some(GET_POLICY));
-        needs.write(project, self.iap.as_ref().map(|_| SET_POLICY));
-        needs.read(project, self.iap.as_ref().is_some_and(Iap::reads_roles).then_some(GET_ROLE));
-        if self.iap.as_ref().is_some_and(Iap::shuts_out) || self.waits_for(Wait::Protected) {
-            inherited::permissions(project, needs);
+        let resource = self.iap.as_ref().map(|_| self.in_config(context.place));
+        let mut demand = self.iap.as_ref().map(Iap::demand).unwrap_or_default();
+        if self.is_wildcard() {
+            // A wildcard revocation contradicts a grant to its member in any binding or version.
+            (demand.parts, demand.version) = (None, None);
         }
-        let mut frontends = Vec::new();
-        if self.waits_for(Wait::Address) {
-            frontends.extend([URL_MAPS, HTTP_PROXIES, HTTPS_PROXIES, FORWARDING_RULES]);
-        }
-        if self.waits_for(Wait::Certificate) {
-            frontends.push(CERTIFICATES);
-            needs.read(project, [LIST_ENTRIES, GET_CERTIFICATE]);
-        }
-        if self.waits_for(Wait::Healthy) {
-            needs.optional(project, HEALTH_CHECKS.get_permissions(self.region.as_deref()));
-        }
-        if self.url.is_some() {
-            for collection in [URL_MAPS, HTTP_PROXIES, HTTPS_PROXIES, FORWARDING_RULES] {
-                needs.read(project, collection.list_permissions());
-            }
-        }
-        if let Some(account) = &self.sign_in_as {
-            needs.note(project, &format!("Also grant {SIGNER_ROLE} on {account} itself."));
-        }
-        for collection in &frontends {
-            needs.read(project, collection.list_permissions());
-            needs.read(project, collection.get_permissions(self.region.as_deref()));
-        }
-    }
-
-    /// The policy, in the config's words.
-    pub fn in_config(&self, place: &Place) -> String {
-        let home = match (&self.cluster_uid, &place.cluster) {
-            (Some(uid), _) => format!("cluster {uid}"),
-            (None, Some(cluster)) if self.service.is_some() => cluster.to_string(),
-            _ => format!("project {}", place.project),
-        };
-        format!("the IAP policy of {} in {home}", self.search())
+        let ignores_cluster = self.search().is_by_name();
+        Ok(Checked { resource, demand, ignores_cluster, ..Checked::with_outputs(Self::OUTPUTS) })
     }
 }

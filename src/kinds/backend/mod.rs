@@ -20,8 +20,7 @@ use std::rc::Rc;
 
 use self::access::{Layer, Level};
 use self::iap::Iap;
-use self::keys::Wait;
-pub use self::keys::{BackendSettings, Surroundings};
+pub use self::keys::{BackendSettings, Surroundings, Wait};
 use self::rule::{Grants, Wanted};
 use self::state::{Access, Memory, Resource, State, Stored, confirm, require_same};
 use crate::explain::objects;
@@ -31,28 +30,11 @@ use crate::inventory::matching::Unreached;
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::kinds::change::Change;
-use crate::kinds::check::{Checked, Context, Keys, Mistake};
 use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
 use crate::reason::{Reason, every};
 use crate::values::member::{identity, living_identity};
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
-
-impl Keys for BackendSettings {
-    const DESIRED: &[&str] = &["iap"];
-
-    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
-        self.check_rules(context)?;
-        let resource = self.iap.as_ref().map(|_| self.in_config(context.place));
-        let mut demand = self.iap.as_ref().map(Iap::demand).unwrap_or_default();
-        if self.is_wildcard() {
-            // A wildcard revocation contradicts a grant to its member in any binding or version.
-            (demand.parts, demand.version) = (None, None);
-        }
-        let ignores_cluster = self.search().is_by_name();
-        Ok(Checked { resource, demand, ignores_cluster, ..Checked::with_outputs(Self::OUTPUTS) })
-    }
-}
 
 impl Kind for BackendSettings {
     const OUTPUTS: &[Output<State>] = &[
@@ -190,12 +172,9 @@ impl Kind for BackendSettings {
         let omitted = self.surroundings().omitted.iter();
         let omitted = omitted.filter(|(place, it)| it.fits(place, &state.project, &found.matched));
         let omitted = Grants::of(omitted.filter_map(|(_, target)| target.iap.as_ref()));
+        let holder = found.matched.title();
         found.access = policy.map(|policy| Access {
-            layer: Layer {
-                level: Level::Backend,
-                holder: found.matched.title(),
-                policy: policy.clone(),
-            },
+            layer: Layer { level: Level::Backend, holder, policy: policy.clone() },
             roles: stored.roles.clone(),
             wanted: Wanted { omitted, ..self.wanted(&reading.wishes) },
         });
@@ -300,9 +279,9 @@ impl BackendSettings {
         if reader.skips_missing || !reason.is_not_yet() {
             return reason;
         }
-        reason.explained(
-            objects::explain(reader, &self.search(), self.wants_iap(), &memory.explanation).await,
-        )
+        let search = self.search();
+        let causes = objects::explain(reader, &search, self.wants_iap(), &memory.explanation).await;
+        reason.explained(causes)
     }
 }
 

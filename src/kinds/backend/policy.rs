@@ -77,7 +77,7 @@ pub async fn require_as_asked(
     let allowed = &target.surroundings().allow_inherited;
 
     let mut complaints = Vec::new();
-    let mut open_apps = BTreeSet::new();
+    state.open_apps.clear();
     for found in &state.found {
         let Some(Access { layer, roles, wanted }) = &found.access else { continue };
         // A wildcard passes over an app's own openness, or one public app would fail it.
@@ -97,7 +97,7 @@ pub async fn require_as_asked(
             complaints.push(refusal::iap_is_off(target, found));
         }
         if let Some(why) = passed_over.filter(|_| target.counts_as_an_app(&found.matched)) {
-            open_apps.insert(format!("{} ({why})", found.matched.app()));
+            state.open_apps.insert(format!("{} ({why})", found.matched.app()));
         }
     }
     // Nothing that a target asks for is on these levels, so they are the same for every match.
@@ -105,7 +105,6 @@ pub async fn require_as_asked(
     let inherited = grants.filter_map(|grant| rule::check(iap, grant, &nothing, allowed));
     complaints.extend(inherited.map(|problem| refusal::of_problem(target, iap, problem)));
 
-    state.open_apps = open_apps;
     refusal::require_none(complaints)
 }
 

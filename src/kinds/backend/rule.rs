@@ -61,7 +61,7 @@ pub fn edit(iap: &Iap, stored: &Policy, roles: &Roles, wanted: &Wanted) -> Optio
     let mut present = HashSet::new();
     for binding in &mut policy.bindings {
         let version = Version::of(binding);
-        let place = Place {
+        let place = Relation {
             is_own_version: version == own,
             is_own_binding: version.is_same_binding(&own),
             has_expired: has_expired(binding, stored),
@@ -95,7 +95,7 @@ pub fn edit(iap: &Iap, stored: &Policy, roles: &Roles, wanted: &Wanted) -> Optio
 }
 
 /// How a stored binding relates to the target.
-struct Place {
+struct Relation {
     is_own_version: bool,
     is_own_binding: bool,
     has_expired: bool,
@@ -108,7 +108,7 @@ fn leaves(
     members: &HashSet<String>,
     revoked: &HashSet<String>,
     member: &str,
-    place: &Place,
+    place: &Relation,
 ) -> bool {
     let (stored, living) = (identity(member), living_identity(member));
 

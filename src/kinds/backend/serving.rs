@@ -59,7 +59,7 @@ pub async fn require_serving(
     };
     let answered = async {
         let Some(url) = &target.url else { return Ok(()) };
-        *answer = Some(remembered_url(target, reader, url, found, memory).await?);
+        *answer = Some(require_url(target, reader, url, found, memory).await?);
         Ok(())
     };
     let (healthy, reached, answered) = tokio::join!(healthy, reached, answered);
@@ -67,13 +67,8 @@ pub async fn require_serving(
 
     // Only now, so that a long wait costs no request for each target.
     if let Some(listed) = listed {
-        require_front(
-            reader,
-            &frontends::confirm(reader, &listed, &backends).await?,
-            &backends,
-            front,
-        )
-        .await?;
+        let confirmed = frontends::confirm(reader, &listed, &backends).await?;
+        require_front(reader, &confirmed, &backends, front).await?;
         front.warnings.iter().for_each(|warning| reader.warn(warning.clone()));
     }
     Ok(())
@@ -106,7 +101,7 @@ async fn require_front(
 }
 
 /// In the last check, a URL that has answered for these backend services is not fetched again.
-async fn remembered_url(
+async fn require_url(
     target: &BackendSettings,
     reader: &Reader,
     url: &AppUrl,
@@ -121,19 +116,7 @@ async fn remembered_url(
     {
         return Ok(answer.clone());
     }
-    let answer = require_url(target, reader, url, found, memory).await?;
-    memory.url_answer.replace(Some((matches, answer.clone())));
-    Ok(answer)
-}
 
-/// Gives what it answered, once that will do.
-async fn require_url(
-    target: &BackendSettings,
-    reader: &Reader,
-    url: &AppUrl,
-    found: &[Found],
-    memory: &Memory,
-) -> Result<String, Reason> {
     let is_public = target.written_iap().is_some_and(|iap| iap.admits_anybody());
     let has_iap = target.wants_iap() || found.iter().any(|found| found.backend.iap_enabled());
     let (routed, answer) = tokio::join!(
@@ -144,16 +127,17 @@ async fn require_url(
     if let Some(address) = answer.address.filter(|_| maps_with_host > 1) {
         require_own_address(reader, url, address, found).await?;
     }
-    match &target.sign_in_as {
+    let finding = match &target.sign_in_as {
         Some(account) => {
             let member = format!("serviceAccount:{account}");
-            let asked = target.written_iap().into_iter().flat_map(|iap| iap.members());
-            let is_member = asked.into_iter().any(|it| it.identity() == member);
-            sign_in::require_admitted(reader, url, &answer, account, is_member).await
+            let is_member = target.written_iap().is_some_and(|iap| iap.grants(&member));
+            sign_in::require_admitted(reader, url, &answer, account, is_member).await?
         }
-        None if answer.is_challenge() => Ok(format!("{url} is behind IAP")),
-        None => Ok(format!("{url} answers {answer}")),
-    }
+        None if answer.is_challenge() => format!("{url} is behind IAP"),
+        None => format!("{url} answers {answer}"),
+    };
+    memory.url_answer.replace(Some((matches, finding.clone())));
+    Ok(finding)
 }
 
 /// While an app moves between clusters, both load balancers have its host and DNS picks one.
@@ -194,9 +178,8 @@ async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Resul
     }
     let (others, ours) =
         (list(leads_to.iter().map(|it| it.name())), list(found.iter().map(|it| &it.backend)));
-    Err(Reason::not_yet(format!(
-        "{host}{path} leads to backend service {others}, and not to {ours}"
-    )))
+    let cause = format!("{host}{path} leads to backend service {others}, and not to {ours}");
+    Err(Reason::not_yet(cause))
 }
 
 /// Of the named cluster's groups alone.

@@ -25,7 +25,7 @@ pub async fn require_admitted(
     let answer =
         reader.shared(|reads| &reads.app_answer, &key, call(reader, url, anonymous, account)).await;
     let answer = answer.map_err(|error| url.silence(error))?;
-    let why = match answer.status {
+    let hint = match answer.status {
         _ if answer.is_the_apps() => {
             return Ok(format!("{url} is behind IAP, and answers {answer} to {account}"));
         }
@@ -37,14 +37,14 @@ pub async fn require_admitted(
             return Err(ApiError::new(Class::Propagating, action, reason).advise(advice).into());
         }
         403 if answer.is_iaps && is_member => {
-            "it is among the members, and a grant can take seven minutes to reach IAP"
+            Some("it is among the members, and a grant can take seven minutes to reach IAP")
         }
         403 if answer.is_iaps => {
-            "it is not among the members of this target, so only another grant can admit it"
+            Some("it is not among the members of this target, so only another grant can admit it")
         }
-        _ => "",
+        _ => None,
     };
-    let hint = Some(why.to_owned()).filter(|why| !why.is_empty());
+    let hint = hint.map(str::to_owned);
     Err(Reason::not_yet(format!("{url} answers {answer} to {account}")).explained(hint))
 }
 
@@ -57,11 +57,8 @@ async fn call(
     account: &str,
 ) -> Result<Answer, ApiError> {
     if !anonymous.is_challenge() || checked_url(url.exact()).is_err() {
-        return Err(ApiError::new(
-            Class::Fatal,
-            "sign in",
-            "IAP does not guard that URL over https",
-        ));
+        let reason = "IAP does not guard that URL over https";
+        return Err(ApiError::new(Class::Fatal, "sign in", reason));
     }
     let now = reader.api().googles_time().as_second();
     let claims = json!({

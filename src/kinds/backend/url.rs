@@ -22,9 +22,7 @@ const CHALLENGES: usize = 3;
 const MAX_GAP: Duration = Duration::from_millis(500);
 const EXPECTED: &str = "an http or https URL, such as https://shop.example.com/";
 
-pub struct AppUrl {
-    url: Url,
-}
+pub struct AppUrl(Url);
 
 impl FromStr for AppUrl {
     type Err = String;
@@ -33,7 +31,7 @@ impl FromStr for AppUrl {
         let is_plain = text.contains("://") && !text.contains(|c| c == ' ' || is_invisible(c));
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         match url.filter(|_| is_plain) {
-            Some(url) if url.username().is_empty() && url.password().is_none() => Ok(Self { url }),
+            Some(url) if url.username().is_empty() && url.password().is_none() => Ok(Self(url)),
             Some(_) => {
                 Err("`url` is fetched anonymously; remove its user name and password".into())
             }
@@ -47,7 +45,7 @@ impl FromStr for AppUrl {
 /// Without its query, which may hold a secret.
 impl Display for AppUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.url.origin().ascii_serialization(), self.url.path())
+        write!(f, "{}{}", self.0.origin().ascii_serialization(), self.0.path())
     }
 }
 
@@ -62,11 +60,9 @@ pub async fn require_answer(
 ) -> Result<Rc<Answer>, Reason> {
     // Once it has let somebody past IAP, only challenges will do, whatever Compute says later.
     let by_iap = by_iap || was_open.get();
-    let key = format!("{} {by_iap}", url.url);
-    let answer = reader
-        .shared(|reads| &reads.app_answer, &key, probe(reader, url, by_iap))
-        .await
-        .map_err(|it| url.silence(it))?;
+    let key = format!("{} {by_iap}", url.0);
+    let answer = reader.shared(|reads| &reads.app_answer, &key, probe(reader, url, by_iap)).await;
+    let answer = answer.map_err(|error| url.silence(error))?;
     if by_iap && answer.is_open() {
         was_open.set(true);
         reader
@@ -89,20 +85,20 @@ async fn probe(reader: &Reader, url: &AppUrl, by_iap: bool) -> error::Result<Ans
 
 impl AppUrl {
     pub fn host(&self) -> &str {
-        self.url.host_str().unwrap_or_default()
+        self.0.host_str().unwrap_or_default()
     }
 
     pub fn path(&self) -> &str {
-        self.url.path()
+        self.0.path()
     }
 
     /// As it is requested, with its query.
     pub fn exact(&self) -> &str {
-        self.url.as_str().split('#').next().unwrap_or_default()
+        self.0.as_str().split('#').next().unwrap_or_default()
     }
 
     pub async fn fetch(&self, reader: &Reader, jwt: Option<&Secret>) -> error::Result<Answer> {
-        reader.api().fetch(&self.url, jwt).await
+        reader.api().fetch(&self.0, jwt).await
     }
 
     pub fn silence(&self, error: ApiError) -> Reason {
@@ -111,7 +107,7 @@ impl AppUrl {
         }
         let silence = Reason::not_yet(format!("{self} does not answer: {}", error.reason));
         // Until its certificate is ready, a load balancer cuts the handshake.
-        if self.url.scheme() == "https" { may_take_long(silence) } else { silence }
+        if self.0.scheme() == "https" { may_take_long(silence) } else { silence }
     }
 }
 

@@ -4,7 +4,7 @@
 //! job's change. Google does not document that they keep their values, so that is checked.
 
 use super::endpoints::keys::{DNS_ACCESS, GLOBAL_ACCESS};
-use crate::google::api::cluster::Cluster;
+use crate::google::api::cluster::{CidrBlock, Cluster};
 use crate::google::api::write::{ClusterUpdate, Write};
 use crate::kinds::demand::Demand;
 use crate::reason::Reason;
@@ -20,12 +20,10 @@ pub fn require_others_kept(write: &Write, after: &Cluster, asks: &[Demand]) -> R
     if lost.is_empty() {
         return Ok(());
     }
-    Err(Reason::refused(format!(
-        "cluster {} changed along with this update, in what it did not send: {}",
-        after.name,
-        join(lost, ", ")
-    ))
-    .hint("If nobody else made that change, set it back"))
+    let (name, lost) = (&after.name, join(lost, ", "));
+    let cause =
+        format!("cluster {name} changed along with this update, in what it did not send: {lost}");
+    Err(Reason::refused(cause).hint("If nobody else made that change, set it back"))
 }
 
 /// Only a move towards a default counts. Any other is some other job's.
@@ -67,11 +65,10 @@ fn lost_networks(before: &Cluster, after: &Cluster) -> Vec<String> {
         lost.push("authorized networks: on → off".to_owned());
     }
     if is.cidr_blocks.is_empty() {
-        let names_a_job = |name: &String| name.starts_with("gke-latch-");
-        let lasting = was
-            .cidr_blocks
-            .iter()
-            .filter(|block| !block.display_name.as_ref().is_some_and(names_a_job));
+        let is_lasting = |block: &&CidrBlock| {
+            !block.display_name.as_ref().is_some_and(|name| name.starts_with("gke-latch-"))
+        };
+        let lasting = was.cidr_blocks.iter().filter(is_lasting);
         lost.extend(lasting.map(|block| format!("-{block}")));
     }
     lost

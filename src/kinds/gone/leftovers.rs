@@ -181,10 +181,8 @@ impl Leftovers {
         for (link, leftover) in &self.0 {
             let place = link.location().unwrap_or("global");
             let (order, sort) = sort_of(link);
-            places
-                .entry((order, sort.noun, link.name(), leftover.is_proven))
-                .or_default()
-                .insert(place);
+            let item = (order, sort.noun, link.name(), leftover.is_proven);
+            places.entry(item).or_default().insert(place);
         }
         list(places.into_iter().map(|((_, noun, name, is_proven), places)| {
             let doubt = if is_proven { "" } else { "; owner unproven" };

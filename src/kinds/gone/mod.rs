@@ -67,9 +67,8 @@ impl Kind for Gone {
     const OUTPUTS: &[Output<State>] = &[];
 
     async fn select(&self, reader: &Reader, earlier: &Earlier) -> Result<Selection<Self>, Reason> {
-        let inventory =
-            gather::inventory_of(reader, &self.0, &earlier.search, self.home(reader, earlier))
-                .await?;
+        let home = self.home(reader, earlier);
+        let inventory = gather::inventory_of(reader, &self.0, &earlier.search, home).await?;
         let mut left = Leftovers::listed_in(&inventory);
         earlier.left.borrow_mut().remember(&inventory, &left);
         earlier.left.borrow_mut().forget_unlisted_beyond(MAX_DIRECT_READS, &left);
@@ -87,20 +86,16 @@ impl Kind for Gone {
             left = confirm(reader, earlier).await?;
         }
         if !left.0.is_empty() {
-            let reason = still_there(&left, &inventory);
-            return Err(reason.explained(
-                objects::still_exists(reader, &inventory, &earlier.service_exists).await,
-            ));
+            let causes = objects::still_exists(reader, &inventory, &earlier.service_exists).await;
+            return Err(still_there(&left, &inventory).explained(causes));
         }
         if matches!(inventory.evidence.home, Home::Deleted(None)) {
             return Err(never_seen(reader, earlier.absence.take()));
         }
         let mut remarks = remarks_on_rules(&inventory.parts.rules);
         if reader.place.cluster.is_none() && self.0.name.is_none() {
-            remarks.push(
-                "target pools and firewall rules were not checked, as no cluster is named"
-                    .to_owned(),
-            );
+            let remark = "target pools and firewall rules were not checked, as no cluster is named";
+            remarks.push(remark.to_owned());
         }
         let state = State { doubt: self.doubt(reader, &inventory, earlier), remarks };
         Ok(Selection { is_a_set: true, ..Selection::new(state, Vec::new()) })

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::google::api::networks::Flag;
-use crate::kinds::check::{Context, Mistake};
+use crate::kinds::check::{Checked, Context, Keys, Mistake};
 use crate::kinds::demand::Demand;
+use crate::kinds::kind::Kind;
 use crate::values::names::PeeringPattern;
 use crate::values::scope::{NetworkName, Place};
 use crate::values::variables::Spelling;
@@ -58,29 +59,8 @@ impl PeeringSettings {
         Flag::ALL.into_iter().filter_map(|flag| Some((flag, self.wanted(flag)?))).collect()
     }
 
-    pub fn demand(&self) -> Demand {
-        let mut demand = Demand::default();
-        for flag in Flag::ALL {
-            demand.flag(key(flag), self.wanted(flag));
-        }
-        demand
-    }
-
-    pub fn check_rules(&mut self, context: &Context) -> Result<(), Mistake> {
-        self.spelling = context.spelling;
-        context.forbid_skip("required", self.required)?;
-        for (flag, is_on) in self.flags() {
-            context.forbid_skip(key(flag), is_on)?;
-        }
-        match (&self.name, &self.network) {
-            (None, _) => context.require_cluster("", "a peering without `name`"),
-            (_, None) => context.require_cluster("name", "a peering without `network`"),
-            _ => Ok(()),
-        }
-    }
-
     /// The peering, in the config's words.
-    pub fn in_config(&self, place: &Place) -> Option<String> {
+    fn in_config(&self, place: &Place) -> Option<String> {
         let resource = match (&self.name, &self.network) {
             (Some(name), Some(network)) => {
                 let project = network.project.as_deref().unwrap_or(&place.project);
@@ -92,5 +72,36 @@ impl PeeringSettings {
             (None, _) => format!("the peering of {}", place.cluster.as_ref()?),
         };
         Some(resource)
+    }
+}
+
+impl Keys for PeeringSettings {
+    const DESIRED: &[&str] = &[
+        key(Flag::ExportCustom),
+        key(Flag::ImportCustom),
+        key(Flag::ExportPublic),
+        key(Flag::ImportPublic),
+    ];
+
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
+        self.spelling = context.spelling;
+        context.forbid_skip("required", self.required)?;
+        let mut demand = Demand::default();
+        for (flag, is_on) in self.flags() {
+            demand.flag(key(flag), Some(is_on));
+            context.forbid_skip(key(flag), is_on)?;
+        }
+        match (&self.name, &self.network) {
+            (None, _) => context.require_cluster("", "a peering without `name`")?,
+            (_, None) => context.require_cluster("name", "a peering without `network`")?,
+            _ => {}
+        }
+
+        let resource = self.in_config(context.place);
+        let mut checked = Checked { resource, demand, ..Checked::with_outputs(Self::OUTPUTS) };
+        checked.ignores_cluster = self.name.is_some() && self.network.is_some();
+        // Only a cluster's own peering has endpoints.
+        checked.output_keys.retain(|key| self.name.is_none() || !key.ends_with("_endpoint"));
+        Ok(checked)
     }
 }

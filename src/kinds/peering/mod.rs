@@ -12,11 +12,10 @@ use crate::google::api::cluster::Cluster;
 use crate::google::api::networks::{Flag, GET_NETWORK, Network, NetworkPath, Peering};
 use crate::google::api::operation::GET_COMPUTE_OPERATION;
 use crate::google::api::write::{UPDATE_PEERING, Write};
-use crate::google::error::{self, ApiError, Class, optional};
+use crate::google::error::{self, optional};
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::kinds::change::{Change, Switch};
-use crate::kinds::check::{Checked, Context, Keys, Mistake};
 use crate::kinds::kind::{Decision, Kind, Output, Reading, ResourceId, Selection, Wishes};
 use crate::kinds::permissions::Permissions;
 use crate::reason::{Reason, Sort, both};
@@ -64,31 +63,11 @@ impl State {
     }
 
     fn outdated(&self) -> Reason {
-        let action = format!("confirm {}", self.resource());
-        ApiError::new(Class::Outdated, action, "it has gone since it was found").into()
+        Reason::outdated(self.resource(), "it has gone since it was found")
     }
 
     fn resource(&self) -> String {
         format!("peering {} of network {}", self.name(), self.path.name)
-    }
-}
-
-impl Keys for PeeringSettings {
-    const DESIRED: &[&str] = &[
-        key(Flag::ExportCustom),
-        key(Flag::ImportCustom),
-        key(Flag::ExportPublic),
-        key(Flag::ImportPublic),
-    ];
-
-    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
-        self.check_rules(context)?;
-        let (resource, demand) = (self.in_config(context.place), self.demand());
-        let mut checked = Checked { resource, demand, ..Checked::with_outputs(Self::OUTPUTS) };
-        checked.ignores_cluster = self.name.is_some() && self.network.is_some();
-        // Only a cluster's own peering has endpoints.
-        checked.output_keys.retain(|key| self.name.is_none() || !key.ends_with("_endpoint"));
-        Ok(checked)
     }
 }
 
@@ -295,11 +274,10 @@ impl PeeringSettings {
         // A project's number cannot be compared with the id that the cluster shows.
         let is_other = |project: &str| project != path.project && project.parse::<u64>().is_err();
         if *given.name != path.name || given.project.as_deref().is_some_and(is_other) {
-            return Err(Reason::refused(format!(
-                "cluster {} is in network {path}, not the one given",
-                cluster.name
-            ))
-            .hint("Remove `network`, or add the peering's `name`"));
+            let cause = format!("cluster {} is in network {path}, not the one given", cluster.name);
+            return Err(
+                Reason::refused(cause).hint("Remove `network`, or add the peering's `name`")
+            );
         }
         Ok(path)
     }

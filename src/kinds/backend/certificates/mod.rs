@@ -27,9 +27,8 @@ pub async fn require_serving(
     let mut secure = frontends.paths(backend);
     secure.retain(|path| path.proxy.is_https());
     if secure.is_empty() {
-        return Err(may_take_long(Reason::not_yet(format!(
-            "{backend} has no HTTPS front end yet"
-        ))));
+        let cause = format!("{backend} has no HTTPS front end yet");
+        return Err(may_take_long(Reason::not_yet(cause)));
     }
     let verdicts =
         join_all(secure.iter().map(|path| of_proxy(reader, frontends, path, backend))).await;
@@ -40,24 +39,20 @@ pub async fn require_serving(
 async fn of_proxy(
     reader: &Reader,
     frontends: &Frontends,
-    Path { routing, proxy, rules, .. }: &Path<'_>,
+    Path { routing, proxy, rules }: &Path<'_>,
     backend: &BackendService,
 ) -> Result<Vec<String>, Reason> {
     let (name, map) = (proxy.self_link.name(), &proxy.certificate_map);
     if rules.is_empty() {
-        return Err(may_take_long(Reason::not_yet(format!(
-            "no forwarding rule leads to HTTPS proxy {name} yet, for {}",
-            list(routing.hosts(&backend.self_link))
-        ))));
+        let hosts = list(routing.hosts(&backend.self_link));
+        let cause = format!("no forwarding rule leads to HTTPS proxy {name} yet, for {hosts}");
+        return Err(may_take_long(Reason::not_yet(cause)));
     }
     let entries = match map.path() {
         "" => None,
         path => {
-            let entries = optional(
-                reader
-                    .shared(|reads| &reads.map_entries, path, reader.api().map_entries(map))
-                    .await,
-            )?;
+            let read = reader.api().map_entries(map);
+            let entries = optional(reader.shared(|reads| &reads.map_entries, path, read).await)?;
             Some(entries.ok_or_else(|| not_there("certificate map", map))?)
         }
     };
@@ -73,11 +68,8 @@ async fn of_proxy(
     let links: Vec<Link> = match offer.map {
         Some(_) => {
             let hosts = offer.hosts(routing, &backend.self_link);
-            hosts
-                .iter()
-                .filter_map(|host| offer.entry_for(host))
-                .flat_map(|it| it.certificates.clone())
-                .collect()
+            let entries = hosts.iter().filter_map(|host| offer.entry_for(host));
+            entries.flat_map(|entry| entry.certificates.clone()).collect()
         }
         None => proxy.ssl_certificates.clone(),
     };
@@ -87,16 +79,9 @@ async fn of_proxy(
             let listed = frontends.certificates.as_ref().and_then(|all| all.get(&link));
             listed.map(|listed| Certificate::of_compute(listed, &addresses))
         } else {
-            let read = optional(
-                reader
-                    .shared(
-                        |reads| &reads.manager_certificate,
-                        link.path(),
-                        reader.api().manager_certificate(&link),
-                    )
-                    .await,
-            )?;
-            read.map(|read| Certificate::of_manager(&link, &read, &addresses))
+            let read = reader.api().manager_certificate(&link);
+            let read = reader.shared(|reads| &reads.manager_certificate, link.path(), read).await;
+            optional(read)?.map(|read| Certificate::of_manager(&link, &read, &addresses))
         };
         let certificate = certificate.ok_or_else(|| not_there("certificate", &link))?;
         Ok::<_, Reason>((link, certificate))

@@ -104,11 +104,8 @@ fn describe_attempt(attempt: &Value, addresses: &[&str]) -> String {
     let words = [&attempt["state"], &attempt["failureReason"]].map(text);
     let (cname, ips) = (&attempt["troubleshooting"]["cname"], &attempt["troubleshooting"]["ips"]);
     let remedy = if cname["expectedData"].is_string() {
-        format!(
-            ", so create the CNAME {} with {}",
-            text(&cname["name"]),
-            text(&cname["expectedData"])
-        )
+        let (name, data) = (text(&cname["name"]), text(&cname["expectedData"]));
+        format!(", so create the CNAME {name} with {data}")
     } else if let Some(serving) = ips["serving"].as_array() {
         format!(", so DNS must give {} and nothing else", list(serving.iter().map(text)))
     } else if ips.is_object() {

@@ -8,7 +8,9 @@ pub mod tests;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use self::keys::{ControlPlaneSettings, DNS_ACCESS, GLOBAL_ACCESS};
+use tokio::time::Instant;
+
+use self::keys::{ControlPlaneSettings, DNS_ACCESS, GLOBAL_ACCESS, SETTING};
 use super::{read_back, setting};
 use crate::google::api::cluster::Cluster;
 use crate::google::api::kubernetes::{CONNECT, Greeting, Reach, Route};
@@ -17,16 +19,10 @@ use crate::inventory::control_plane::{Patience, describe_endpoints, routes};
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::kinds::change::{Change, Switch};
-use crate::kinds::check::{Checked, Context, Keys, Mistake};
 use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
 use crate::kinds::permissions::Permissions;
 use crate::reason::{Reason, Sort};
 use crate::values::scope::Place;
-use tokio::time::Instant;
-
-const SETTING: &str = "endpoints";
-/// The kinds that can open or close a way in.
-const OPENERS: &[&str] = &["peering", "authorized_networks", "control_plane"];
 
 #[derive(Default)]
 pub struct Memory {
@@ -48,17 +44,6 @@ pub struct State {
     cluster: Rc<Cluster>,
     /// The endpoint that answered.
     endpoint: Option<String>,
-}
-
-impl Keys for ControlPlaneSettings {
-    const DESIRED: &[&str] = &[DNS_ACCESS, GLOBAL_ACCESS];
-
-    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
-        self.check_rules(context)?;
-        let (resource, demand) = (setting::in_config(SETTING, context.place), self.demand());
-        let follows = if self.reachable { OPENERS } else { &[] };
-        Ok(Checked { resource, demand, follows, ..Checked::with_outputs(Self::OUTPUTS) })
-    }
 }
 
 impl Kind for ControlPlaneSettings {
@@ -83,11 +68,9 @@ impl Kind for ControlPlaneSettings {
             (self.global_access.is_some(), GLOBAL_ACCESS, Setting::GlobalAccess),
             (self.is_read_only(), SETTING, Setting::None),
         ];
-        let resources =
-            settings.into_iter().filter(|(is_given, ..)| *is_given).map(|(_, name, which)| {
-                (setting::id(name, &cluster, self.is_read_only()), (cluster.clone(), which))
-            });
-        let resources = resources.collect();
+        let given = settings.into_iter().filter(|(is_given, ..)| *is_given);
+        let id = |name| setting::id(name, &cluster, self.is_read_only());
+        let resources = given.map(|(_, name, it)| (id(name), (cluster.clone(), it))).collect();
         Ok(Selection::new(State { cluster, endpoint: None }, resources))
     }
 

@@ -39,10 +39,8 @@ impl ControlPlaneSettings {
         if cluster.is_in_a_fleet() {
             parts.push("Connect Gateway: gke-latch does not use that way in".to_owned());
         }
-        Reason {
-            details: parts,
-            ..Reason::not_yet(format!("cluster {} does not answer", cluster.name))
-        }
+        let cause = format!("cluster {} does not answer", cluster.name);
+        Reason { details: parts, ..Reason::not_yet(cause) }
     }
 
     /// How this target's author would turn something on.

@@ -1,19 +1,27 @@
 //! The keys of an `authorized_networks` target.
 
 use std::collections::HashSet;
+use std::str::FromStr;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::entry::{Entry, Listed};
 use super::expiry;
-use crate::kinds::check::{Context, Mistake, require, require_consistent};
+use crate::kinds::check::{Checked, Context, Keys, Mistake, require, require_consistent};
+use crate::kinds::cluster::setting;
 use crate::kinds::demand::Demand;
+use crate::kinds::kind::Kind;
 use crate::values::address::Address;
 use crate::values::job::{self, Step};
+use crate::values::names::Period;
+use crate::values::parse::from_text;
 use crate::values::variables::Spelling;
+use crate::yaml::shorthand::{Shorthand, TextOrMap};
 
+pub const SETTING: &str = "authorized networks";
 pub const GOOGLE_CLOUD_ACCESS: &str = "google_cloud_access";
+const ONE_HOUR: Duration = Duration::from_secs(3600);
 
 /// The ranges that may reach a cluster's control plane.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -21,11 +29,11 @@ pub const GOOGLE_CLOUD_ACCESS: &str = "google_cloud_access";
 pub struct AuthorizedNetworksSettings {
     /// The entries to admit: IPv4 addresses, ranges without host bits, `self`, or maps of `cidr`,
     /// `name` and `expires_after`.
-    pub add: Vec<Listed>,
+    pub add: Vec<TextOrMap<Entry>>,
     /// Ranges to remove, whoever added them. An emptied list stays on.
     pub remove: Vec<Address>,
     /// Entries, as under `add`, to remove only if they have an expiry and the same name.
-    pub release: Vec<Listed>,
+    pub release: Vec<TextOrMap<Entry>>,
     /// Turn the list on, or turn it off and discard its entries. Absent: left alone.
     pub enabled: Option<bool>,
     /// Also admit the public addresses of every Google Cloud customer. Absent: left alone, but
@@ -40,6 +48,61 @@ pub struct AuthorizedNetworksSettings {
     pub spelling: Spelling,
     #[serde(skip)]
     pub step: Option<Step>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Entry {
+    /// An IPv4 address or range, or `self` for the runner's own address.
+    pub cidr: Address,
+    /// The entry's display name.
+    name: Option<String>,
+    /// How long the entry should last, such as 1h, or `never`. Default: 1h for `self`, else never.
+    expires_after: Option<Lifetime>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lifetime {
+    Never,
+    For(Period),
+}
+
+impl FromStr for Lifetime {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("never") {
+            Ok(Self::Never)
+        } else {
+            text.parse().map(Self::For)
+        }
+    }
+}
+
+from_text!(Lifetime);
+
+impl Entry {
+    /// `None`: it is permanent.
+    pub fn lifetime(&self) -> Option<Duration> {
+        match (self.expires_after, self.cidr) {
+            (Some(Lifetime::For(period)), _) => Some(period.0),
+            // A runner's address is somebody else's tomorrow.
+            (None, Address::Own) => Some(ONE_HOUR),
+            _ => None,
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|name| !name.is_empty())
+    }
+}
+
+impl Shorthand for Entry {
+    const EXPECTING: &str = "a range, or {cidr, name, expires_after}";
+    const KEYS: &[&str] = &["cidr", "name", "expires_after"];
+
+    fn of_text(text: &str) -> Result<Self, String> {
+        Ok(Self { cidr: text.parse()?, name: None, expires_after: None })
+    }
 }
 
 impl AuthorizedNetworksSettings {
@@ -71,11 +134,8 @@ impl AuthorizedNetworksSettings {
         let mut seen = HashSet::new();
         for entry in self.additions() {
             let (range, name) = (entry.cidr.to_string(), entry.name().unwrap_or_default());
-            require(
-                seen.insert(range.clone()),
-                "add",
-                format!("{range} is added twice; keep one"),
-            )?;
+            let is_new = seen.insert(range.clone());
+            require(is_new, "add", format!("{range} is added twice; keep one"))?;
             let lasts = entry.lifetime().is_none_or(|lifetime| lifetime.as_secs() > 0);
             require(lasts, "add", "`expires_after` must be at least 1s")?;
             let advice = "this `name` would read as an expiry; use `expires_after`";
@@ -86,8 +146,12 @@ impl AuthorizedNetworksSettings {
         }
         Ok(())
     }
+}
 
-    pub fn check_rules(&mut self, context: &Context) -> Result<(), Mistake> {
+impl Keys for AuthorizedNetworksSettings {
+    const DESIRED: &[&str] = &["add", "remove", "release", "enabled", "google_cloud_access"];
+
+    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
         self.is_read_only = context.ignored.is_some();
         self.skips_missing = context.skips_missing;
         self.spelling = context.spelling;
@@ -106,6 +170,10 @@ impl AuthorizedNetworksSettings {
             require(self.enabled != Some(false) || !is_given, "enabled", advice)?;
         }
         self.check_additions()?;
-        require_consistent(&self.demand(), "add")
+        require_consistent(&self.demand(), "add")?;
+
+        let (resource, demand) = (setting::in_config(SETTING, context.place), self.demand());
+        let uses_self = self.addresses().any(|address| *address == Address::Own);
+        Ok(Checked { resource, demand, uses_self, ..Checked::with_outputs(Self::OUTPUTS) })
     }
 }

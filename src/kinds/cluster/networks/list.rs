@@ -7,9 +7,8 @@ use std::time::Duration;
 use ipnet::Ipv4Net;
 use jiff::Timestamp;
 
-use super::entry::Entry;
 use super::expiry;
-use super::keys::AuthorizedNetworksSettings;
+use super::keys::{AuthorizedNetworksSettings, Entry};
 use crate::google::api::cluster::{AuthorizedNetworks, CidrBlock, Cluster};
 use crate::values::address::Address;
 use crate::values::job::{Step, split_tag};
@@ -30,6 +29,11 @@ pub struct State {
 impl State {
     pub fn stored(&self) -> &AuthorizedNetworks {
         self.cluster.authorized_networks()
+    }
+
+    /// The list as this run leaves it or, under `plan`, as it would.
+    pub fn outcome(&self) -> &AuthorizedNetworks {
+        self.planned.as_ref().unwrap_or(self.stored())
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = &String> {
@@ -98,6 +102,11 @@ impl AuthorizedNetworksSettings {
             edited.google_cloud_access = self.google_cloud_access;
         }
         edited
+    }
+
+    /// Whether `add` has this block's range.
+    pub(super) fn adds(&self, state: &State, block: &CidrBlock) -> bool {
+        self.additions().any(|entry| state.names(&[entry.cidr], block))
     }
 
     /// The entries under `release` that have this block's range.

@@ -5,12 +5,11 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::keys::{AuthorizedNetworksSettings, GOOGLE_CLOUD_ACCESS};
-use super::list::State;
-use super::list::expiry_of;
+use super::list::{State, expiry_of};
 use crate::google::api::cluster::Cluster;
 use crate::kinds::change::{Change, removed_by};
 use crate::reason::{Reason, Sort};
-use crate::values::address::{Address, Cidr};
+use crate::values::address::Cidr;
 use crate::values::text::list;
 
 impl AuthorizedNetworksSettings {
@@ -37,7 +36,7 @@ impl AuthorizedNetworksSettings {
 
     pub(super) fn dangers(&self, state: &State) -> Vec<String> {
         let name = &state.cluster.name;
-        let stored = state.planned.as_ref().unwrap_or(state.stored());
+        let stored = state.outcome();
         let mut warnings = Vec::new();
         if !stored.enabled || !state.cluster.has_ip_access() {
             return warnings;
@@ -49,11 +48,10 @@ impl AuthorizedNetworksSettings {
                  in a config"
             ));
         }
-        let added: Vec<Address> = self.additions().map(|entry| entry.cidr).collect();
         for block in stored.cidr_blocks.iter().filter(|block| !state.names(&self.remove, block)) {
             let range = &block.cidr_block;
             let is_everybody = block.range().is_some_and(|range| range.prefix_len() == 0);
-            if is_everybody && !state.names(&added, block) {
+            if is_everybody && !self.adds(state, block) {
                 warnings.push(format!("cluster {name} has {range}, which admits everybody"));
             }
             if self.releases(state, block).next().is_some() && expiry_of(block).is_none() {
@@ -85,10 +83,6 @@ impl AuthorizedNetworksSettings {
         Reason::refused(cause).hint(format!(
             "Give the runner's private range in its place, or use the DNS endpoint, with {open_dns}"
         ))
-    }
-
-    pub(super) fn removals(&self, state: &State) -> impl Iterator<Item = Ipv4Net> {
-        self.remove.iter().filter_map(|address| address.range(state.own))
     }
 }
 

@@ -1,6 +1,5 @@
 //! The ranges that may reach a cluster's control plane.
 
-mod entry;
 mod expiry;
 pub mod keys;
 mod list;
@@ -13,7 +12,7 @@ use std::cell::Cell;
 
 use jiff::Timestamp;
 
-use self::keys::{AuthorizedNetworksSettings, GOOGLE_CLOUD_ACCESS};
+use self::keys::{AuthorizedNetworksSettings, GOOGLE_CLOUD_ACCESS, SETTING};
 pub use self::list::tag_of;
 use self::list::{State, Together};
 use self::messages::{admitted_already, no_ip_access};
@@ -24,30 +23,16 @@ use crate::google::error::{ApiError, Class};
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
 use crate::kinds::change::{Change, Item, Switch};
-use crate::kinds::check::{Checked, Context, Keys, Mistake};
 use crate::kinds::kind::{Decision, Kind, Output, Reading, Selection, Wishes};
 use crate::reason::{Reason, Sort};
 use crate::values::address::Address;
 use crate::values::scope::Place;
 use crate::values::text::join;
 
-const SETTING: &str = "authorized networks";
-
 #[derive(Default)]
 pub struct Memory {
     /// Whether any read has shown the runner's address in the list.
     own_was_listed: Cell<bool>,
-}
-
-impl Keys for AuthorizedNetworksSettings {
-    const DESIRED: &[&str] = &["add", "remove", "release", "enabled", "google_cloud_access"];
-
-    fn check(&mut self, context: &Context) -> Result<Checked, Mistake> {
-        self.check_rules(context)?;
-        let (resource, demand) = (setting::in_config(SETTING, context.place), self.demand());
-        let uses_self = self.addresses().any(|address| *address == Address::Own);
-        Ok(Checked { resource, demand, uses_self, ..Checked::with_outputs(Self::OUTPUTS) })
-    }
 }
 
 impl Kind for AuthorizedNetworksSettings {
@@ -134,11 +119,10 @@ impl Kind for AuthorizedNetworksSettings {
     ) -> Result<Write, Reason> {
         let (cluster, stored) = (state.cluster.clone(), state.stored());
         let (together, now) = (Together::of(&wishes.in_force), googles_time(&cluster)?);
-        let edited = due
-            .iter()
-            .fold(stored.clone(), |list, target| target.edit(&list, state, &together, now));
-        let (count, max) =
-            (edited.cidr_blocks.len(), if cluster.is_public_only() { 50 } else { 100 });
+        let edit = |list, target: &&Self| target.edit(&list, state, &together, now);
+        let edited = due.iter().fold(stored.clone(), edit);
+        let count = edited.cidr_blocks.len();
+        let max = if cluster.is_public_only() { 50 } else { 100 };
         if count > max && count > stored.cidr_blocks.len() {
             let cause = format!(
                 "cluster {} would have {count} authorized networks, and GKE allows {max}",
@@ -186,16 +170,15 @@ impl Kind for AuthorizedNetworksSettings {
         if !state.cluster.has_ip_access() {
             return Ok(());
         }
-        let outcome = state.planned.as_ref().unwrap_or(state.stored());
-        self.require_removed(state, outcome)?;
-        self.require_released(state, outcome)?;
+        self.require_removed(state)?;
+        self.require_released(state)?;
         if state.own.is_some_and(|own| state.had(own.into(), made)) {
             memory.own_was_listed.set(true);
         }
         if memory.own_was_listed.get() {
             return Ok(());
         }
-        self.require_no_earlier_self(state, outcome)
+        self.require_no_earlier_self(state)
     }
 
     fn summary(&self, state: &State, made: &[Change]) -> String {

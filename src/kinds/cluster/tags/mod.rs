@@ -15,7 +15,6 @@ use super::setting;
 use crate::google::api::cluster::{Cluster, NodePool};
 use crate::google::api::container::ClusterOperation;
 use crate::google::api::write::{ClusterUpdate, Write};
-use crate::google::error::{ApiError, Class};
 use crate::inventory::clusters;
 use crate::inventory::operations::Suspects;
 use crate::inventory::reader::Reader;
@@ -148,9 +147,9 @@ impl Kind for NodeTagsSettings {
         if after == before {
             return Ok(Decision::as_asked(!self.remove.is_empty()));
         }
-        let items = |tags: &[String]| Vec::from_iter(tags.iter().map(|tag| Item::plain(tag)));
-        let resource = format!("{} of cluster {}", holder.name(), cluster.name);
-        Ok(Decision::Change(Change::of_list(resource, &items(before), &items(&after))))
+        let item = |tag: &String| Item { value: tag.clone(), label: None };
+        let items = |tags: &[String]| Vec::from_iter(tags.iter().map(item));
+        Ok(Decision::Change(Change::of_list(holder.title(), &items(before), &items(&after))))
     }
 
     fn merge(
@@ -163,12 +162,9 @@ impl Kind for NodeTagsSettings {
         let before = pool.map_or(cluster.auto_config_tags(), NodePool::tags);
         let tags = due.iter().fold(before.to_vec(), |tags, target| target.edit(&tags));
         if tags.len() > MAX_TAGS.max(before.len()) {
-            let cause = format!(
-                "there would be {} {} of cluster {}, and a node has room for {MAX_TAGS}",
-                tags.len(),
-                holder.name(),
-                cluster.name
-            );
+            let (count, what) = (tags.len(), holder.title());
+            let cause =
+                format!("there would be {count} {what}, and a node has room for {MAX_TAGS}");
             return Err(Reason::refused(cause).hint("Remove some"));
         }
         let cluster = cluster.clone();
@@ -336,6 +332,10 @@ impl Holder {
         }
     }
 
+    fn title(&self) -> String {
+        format!("{} of cluster {}", self.name(), self.cluster.name)
+    }
+
     /// `None`: it is the auto-config.
     fn pool_in<'a>(&self, cluster: &'a Cluster) -> Result<Option<&'a NodePool>, Reason> {
         let Some(name) = &self.pool else { return Ok(None) };
@@ -345,7 +345,7 @@ impl Holder {
 }
 
 fn outdated(what: &str) -> Reason {
-    ApiError::new(Class::Outdated, format!("confirm {what}"), "there has been a change").into()
+    Reason::outdated(what, "there has been a change")
 }
 
 fn no_such_pool(cluster: &Cluster, name: &str) -> Reason {
