@@ -1,7 +1,8 @@
-//! Why a target cannot go on, yet or at all.
+//! Why a target cannot go on, either for now or for good.
 //!
-//! A reason is a value. The engine acts on its sort alone, and each output format decides how to
-//! show its cause, details and hints.
+//! The inventory and the kinds return a `Reason` as their error. The engine decides from its `Sort`
+//! alone whether to wait, retry or fail (`engine/retry.rs`). Each output format decides how to show
+//! the cause, the details and the hints.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -16,7 +17,8 @@ const MAX_CAUSES: usize = 5;
 #[derive(Clone, Debug)]
 pub struct Reason {
     pub sort: Sort,
-    /// One clause, which stays the same for as long as the situation does.
+    /// One clause. It must not change while the situation is the same, because a waiting target
+    /// logs its reason again whenever the text changes.
     pub cause: String,
     /// What else was seen.
     pub details: Vec<String>,
@@ -28,17 +30,19 @@ pub struct Reason {
 
 #[derive(Clone, Debug)]
 pub enum Sort {
-    /// It is not there yet, or is not proven yet.
+    /// The resource is not ready yet, or is not yet proven to be the right one.
     NotYet,
-    /// It is shown not to be there. The target waits for it, unless it has `if_missing: skip`.
+    /// The resource is proven not to exist. The target waits for it, unless the target has
+    /// `if_missing: skip`.
     Absent { may_be_a_typo: bool },
     /// The cluster is being deleted. The target fails, unless it has `if_missing: skip`.
     Deleting,
     /// What the target asks for means nothing on this cluster.
     NotApplicable,
-    /// It is not as asked, and no run can change that. `plan` reports this as drift.
+    /// The resource is not as asked, and gke-latch cannot change that. `apply` fails, and `plan`
+    /// reports drift.
     Unmet,
-    /// It cannot be done, or cannot be done safely.
+    /// What the target asks for cannot be done, or cannot be done safely.
     Refused,
     /// A request failed.
     Error(Rc<ApiError>),
@@ -97,12 +101,12 @@ impl Reason {
         self
     }
 
-    /// Adds hints to a "not yet". Any other reason explains itself.
+    /// Adds hints, but only to a reason for waiting. Any other reason explains itself.
     pub fn explained(self, hints: impl IntoIterator<Item = String>) -> Self {
         if self.is_not_yet() { hints.into_iter().fold(self, Self::hint) } else { self }
     }
 
-    /// Adds what is there instead, and may have been meant.
+    /// Adds a hint about a similar name that does exist, and marks an absence as a possible typo.
     pub fn near(mut self, near_miss: Option<String>) -> Self {
         if let Sort::Absent { may_be_a_typo } = &mut self.sort {
             *may_be_a_typo |= near_miss.is_some();
@@ -119,12 +123,14 @@ impl Reason {
         other.hints.into_iter().fold(detailed, Self::hint)
     }
 
-    /// One reason for many. `None`: there are none.
+    /// Combines the reasons of many resources into one. Returns `None` if there are no reasons.
     pub fn of_all<'a>(reasons: impl Iterator<Item = &'a Self>) -> Option<Self> {
         let (mut causes, mut named) = (HashSet::new(), Vec::new());
         for reason in reasons {
             causes.insert(&reason.cause);
-            named.extend((causes.len() <= MAX_CAUSES).then(|| reason.clone()));
+            if causes.len() <= MAX_CAUSES {
+                named.push(reason.clone());
+            }
         }
         let all = named.into_iter().reduce(Self::and)?;
         let more = causes.len().saturating_sub(MAX_CAUSES);
@@ -163,6 +169,7 @@ impl Reason {
         if other.gravity() > self.gravity() { other } else { self }
     }
 
+    /// How serious the reason is, from a plain wait (0) to an error that no retry will fix (4).
     fn gravity(&self) -> u8 {
         match self.class() {
             None if self.is_not_yet() => 0,
@@ -181,7 +188,8 @@ fn add_once(texts: &mut Vec<String>, text: String) {
     }
 }
 
-/// Joins two reads. The graver reason wins, so a denial is never waited out behind a "not yet".
+/// Joins the results of two reads. If both failed, the more serious reason wins, so that a target
+/// never keeps waiting while a permission is missing.
 pub fn both<A, B>(
     a: Result<A, impl Into<Reason>>,
     b: Result<B, impl Into<Reason>>,
@@ -192,7 +200,8 @@ pub fn both<A, B>(
     }
 }
 
-/// Joins checks. As in `both`, the gravest reason wins, but every reason to wait is kept.
+/// Joins the results of several checks. As in `both`, the most serious reason wins. If all are
+/// reasons to wait, they are combined, so that the log names every unmet wait.
 pub fn every(checks: impl IntoIterator<Item = Result<(), Reason>>) -> Result<(), Reason> {
     let join = |first: Reason, next: Reason| {
         if first.is_not_yet() && next.is_not_yet() {

@@ -1,4 +1,5 @@
-//! Where targets meet a resource's worker: the wishes that it has been given, and its answers.
+//! The messages between targets and a resource's worker. A target puts a `Request` with its `Wish`
+//! in the resource's `Inbox`, and the worker sends back an `Answer`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -29,12 +30,13 @@ pub struct Wish<K: Kind> {
 pub struct Request<K: Kind> {
     pub wish: Rc<Wish<K>>,
     pub reader: Reader,
-    /// An absence counts only on a read that began at this time or later.
+    /// Reads lag, so "already removed" is believed only from a read that began at this time or
+    /// later.
     pub settled_from: Instant,
     pub reply: oneshot::Sender<Answer<K>>,
 }
 
-/// `Ok`: the resource is as asked or, under `plan`, would be after this change.
+/// `Ok(None)` if the resource is as asked. Under `plan`, `Ok(Some(_))` is the change that is due.
 pub type Verdict = Result<Option<Change>, Reason>;
 
 /// What a worker tells a target.
@@ -43,7 +45,8 @@ pub struct Answer<K: Kind> {
     /// `None`: the resource could not be read.
     pub reading: Option<Rc<Reading<K>>>,
     pub result: Verdict,
-    /// The targets that may still change the resource, if this target's verdict depends on them.
+    /// The other targets that may still change the resource. Filled only if this target's verdict
+    /// depends on them, and the verdict is then provisional.
     pub unfinished: Vec<Rc<Row>>,
 }
 
@@ -57,7 +60,7 @@ pub struct Inbox<K: Kind> {
     /// The latest wish of each target that has selected the resource. They are in the order of the
     /// targets' ids, so that their order in the config decides nothing.
     pub wishes: RefCell<BTreeMap<String, Rc<Wish<K>>>>,
-    /// Those that the worker has not taken yet.
+    /// The requests that the worker has not taken yet.
     pub requests: RefCell<Vec<Request<K>>>,
     pub has_a_worker: Cell<bool>,
     pub suspects: Suspects,

@@ -1,4 +1,5 @@
-//! The log's lines about targets. What several targets say together is said once, with their ids.
+//! Writes the log's lines about targets. When several targets say the same thing at the same time,
+//! it is logged once, with all their ids.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

@@ -1,8 +1,24 @@
-//! The engine. Targets say what is wanted, and the unit of work is the resource.
+//! The engine, which works on a config's targets until each has ended.
 //!
-//! Each target selects its resources (`target`). One worker for each resource merges the wishes of
-//! the targets that selected it, and is the only writer (`worker`). Each target then checks its
-//! waits. Last, this file confirms that what was done early still holds.
+//! A *target* is one entry of the config. A *resource* is one thing that can be written, such as an
+//! IAP policy, a peering or a node pool's tags. Several targets may want something of the same
+//! resource, so targets never write. Each hands a *wish* to the resource's *worker*, which merges
+//! the wishes into one write. The engine knows the kinds of target only through the `Kind` trait
+//! (`kinds/kind.rs`). Everything runs on one thread.
+//!
+//! Read the files in this order:
+//!
+//! - `target`: the loop of one target. It selects resources, asks their workers, checks its waits,
+//!   and then ends or pauses until the next round.
+//! - `worker`: the loop of one resource. It reads, decides, writes and reads back. This is the only
+//!   code that sends a write.
+//! - `inbox`: the requests and answers that pass between targets and a worker.
+//! - `retry`: which errors are retried, and for how long.
+//! - `confirm`, below: the *last check*, that what was done early in a long run still holds.
+//!
+//! The other files hold state. `run` has what all targets share, `progress` each target's row in
+//! the report, `record` its writes, and `outcome` the ways in which it can end. `journal` groups
+//! the log's lines.
 
 mod inbox;
 pub mod journal;
@@ -26,7 +42,8 @@ use self::worker::Workers;
 use crate::kinds::AnyKind;
 use crate::kinds::kind::Kind;
 
-/// A wait calls for at most this many last checks, or a flapping app would never let the run end.
+/// Waits cause at most this many last checks. Otherwise an app whose health keeps changing would
+/// never let the run end.
 const LAST_CHECKS_AFTER_WAITS: usize = 2;
 
 /// Works on the targets, one for each of the run's rows, until all have ended.
@@ -55,15 +72,18 @@ async fn finish(targets: impl Iterator<Item = &mut Box<dyn Work>>) {
     FuturesUnordered::from_iter(targets.map(|target| target.finish())).collect().await
 }
 
-/// The last check. What was true before another target's wait may be true no longer, so the targets
-/// that ended earlier make one more pass, on fresh reads. Any that no longer holds goes back to
-/// work.
+/// The last check. While one target waits, somebody may undo what another target has finished. So
+/// the targets that ended earlier make one more pass on fresh reads, and repair what they find.
+///
+/// If that pass writes or waits, the check is repeated. It is left out if a target has not
+/// succeeded, because the run's result is then known.
 async fn confirm(run: &Run, targets: &mut [Box<dyn Work>]) {
     let rows = &run.progress.rows;
     for checks_made in 0.. {
         let calls_for_a_check = |row: &&Rc<Row>| {
-            let (has_waited, has_written) = (row.has_waited.get(), row.has_written.get());
-            has_waited && checks_made < LAST_CHECKS_AFTER_WAITS || has_written && checks_made > 0
+            let wait_counts = row.has_waited.get() && checks_made < LAST_CHECKS_AFTER_WAITS;
+            let wrote_in_a_check = row.has_written.get() && checks_made > 0;
+            wait_counts || wrote_in_a_check
         };
         let last = rows.iter().filter(calls_for_a_check).max_by_key(|row| row.ended.get());
         let Some(last) = last.filter(|_| run.progress.has_succeeded()) else { return };

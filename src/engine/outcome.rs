@@ -1,4 +1,6 @@
-//! How a target and a run end. The words for `Outcome` and `Status` are a stored format.
+//! How a target and a run end. `Ending` is the engine's full result for a target, `Outcome` is its
+//! one word in a report, and `Status` is the whole run's. Those words are a stored format, so they
+//! must not change.
 
 use serde::Serialize;
 
@@ -9,25 +11,25 @@ use crate::reason::Reason;
 /// How a target ended.
 #[derive(Clone)]
 pub enum Ending {
-    /// It is as asked. This holds its summary.
+    /// Everything is as the target asks. The string is its summary.
     Done(String),
     /// Under `if_missing: skip`, its cluster or its resource is absent.
     Skipped(Reason),
     NotApplicable(Reason),
-    /// From `plan`, with any wait that is not met either.
+    /// Under `plan`: the changes that are due, and any wait that is not met either.
     WouldChange {
         due: Vec<Change>,
         unmet: Option<Reason>,
     },
-    /// A run that does not wait saw that the target is not there yet.
+    /// What the target waits for is not there yet, and this run does not wait.
     NotYet(Reason),
-    /// A run that does not retry could not tell.
+    /// A request failed, and this run does not retry.
     Unknown(Reason),
     Failed(Reason),
 }
 
 impl Ending {
-    /// The worst of several endings, with the reasons of all that are as bad.
+    /// The worst of several endings. If several are equally bad, their reasons are combined.
     pub fn of_all<'a>(endings: impl Iterator<Item = &'a Self>) -> Option<Self> {
         let mut endings = Vec::from_iter(endings);
         let worst = endings.iter().map(|ending| ending.gravity()).max()?;

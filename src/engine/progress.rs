@@ -1,4 +1,7 @@
-//! How each target stands while the run goes on. This outlives the work, which a deadline cancels.
+//! The state of each target, as the report and the other targets see it.
+//!
+//! A deadline or a signal cancels the work at any point. These rows outlive the work, so the report
+//! can still say what each target changed and what it was waiting for.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -25,21 +28,21 @@ const HEARTBEAT_SECONDS: u64 = 30;
 const DONE: &str = "done";
 /// In a run with more targets than this, the unchanged ones are only counted.
 const MAX_TARGETS_NAMED: usize = 10;
-/// Errors come at the end of the log. If the run goes on this long after a failure, the log tells
-/// of it meanwhile.
+/// Errors are printed at the end of the log. If the run continues for this long after a target has
+/// failed, the failure is logged early as well.
 const FAILURE_NOTICE: Duration = Duration::from_secs(5);
 
 /// How far a target has got, as the other targets see it.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Phase {
-    /// It does not know yet which resources are its own.
+    /// The target does not know yet which resources are its own.
     #[default]
     Selecting,
-    /// Its resource is absent, so it means none of those that exist.
+    /// The target's resource does not exist, so the target will change none of those that do.
     FoundNothing,
-    /// It may be about to change its resources.
+    /// The target may be about to change its resources.
     Converging,
-    /// It has no change left to make.
+    /// The target has no change left to make.
     Converged,
 }
 
@@ -49,30 +52,31 @@ pub struct Row {
     pub id: String,
     pub kind: &'static str,
     pub scope: Scope,
-    /// Its place, as far as that is known without credentials.
+    /// The target's project and cluster, as far as they are known without credentials.
     pub place: Place,
     pub skips_missing: bool,
     pub demand: RefCell<Demand>,
-    /// The kinds whose targets on its cluster must have converged before it is checked.
+    /// This target is checked only after the targets of these kinds have changed its cluster.
     follows: &'static [&'static str],
 
     pub phase: Cell<Phase>,
-    /// The keys of the resources on which it has no change left to make.
+    /// The keys of the resources on which the target has no change left to make.
     pub finished_with: RefCell<HashSet<String>>,
     /// Output values by key, without the target's id.
     pub outputs: RefCell<Vec<(&'static str, String)>>,
     pub record: RefCell<Record>,
-    /// What it last waited for.
+    /// What the target last waited for.
     pub last_seen: RefCell<Option<Reason>>,
-    /// How the work on some of its resources has ended, while it goes on with others.
+    /// The worst ending among the resources that the target has given up on, while it continues
+    /// with the others.
     pub setback: RefCell<Option<Ending>>,
     pub ending: RefCell<Option<Ending>>,
     pub ended: Cell<Option<Instant>>,
-    /// These two call for the last check, which resets them.
+    /// These two flags cause the last check, which resets them.
     pub has_waited: Cell<bool>,
     pub has_written: Cell<bool>,
 
-    /// Those that its reads have raised, and that are not logged yet.
+    /// The warnings that the target's reads have raised, and that are not logged yet.
     pub warnings: Rc<RefCell<Vec<String>>>,
     /// The lines that are in the log already.
     logged: RefCell<HashSet<String>>,
@@ -127,14 +131,14 @@ impl Row {
         !self.has_ended() && self.phase.get() != Phase::Converged
     }
 
-    /// Whether it may still change the resource with this key, which exists.
+    /// Whether the target may still change the existing resource that has this key.
     pub fn may_yet_change(&self, key: &str) -> bool {
         self.may_yet_write()
             && self.phase.get() != Phase::FoundNothing
             && !self.finished_with.borrow().contains(key)
     }
 
-    /// For the last check.
+    /// Takes back the target's ending, so that the last check can run it again.
     pub fn reopen(&self) {
         self.ending.take();
         self.finished_with.take();
@@ -154,7 +158,7 @@ impl Row {
         }
     }
 
-    /// For what the target has done, which even a run that is killed must have logged.
+    /// Logs without the journal's delay, so that even a run that is killed has logged its changes.
     fn log_at_once(&self, text: String) {
         self.log_once(Level::INFO, text);
         self.journal.flush();
@@ -168,12 +172,13 @@ impl Row {
     /// As `note`, and logs the reason if it is new.
     pub fn waiting(&self, reason: Reason) {
         let is_a_limit = |reason: &Reason| reason.class() == Some(Class::RateLimited);
-        // Each of a wildcard's thousands of requests may meet one limit.
+        // A wildcard makes thousands of requests, and one rate limit may refuse them all.
         if is_a_limit(&reason) && self.last_seen.borrow().as_ref().is_some_and(is_a_limit) {
             return;
         }
         let text = reason.lines();
-        if self.logged_wait.replace(text.clone()) != text {
+        let previous = self.logged_wait.replace(text.clone());
+        if previous != text {
             self.journal.add(self.subject(), Level::INFO, format!("waiting: {text}"));
             self.logged.borrow_mut().remove(DONE);
         }
@@ -216,7 +221,8 @@ impl Progress {
     }
 
     pub fn enter(&self, row: &Row, phase: Phase) {
-        if row.phase.replace(phase) != phase {
+        let previous = row.phase.replace(phase);
+        if previous != phase {
             self.one_has_moved.notify_waiters();
         }
     }
@@ -233,7 +239,8 @@ impl Progress {
         }
     }
 
-    /// The targets that `row` follows, leaving out those that are about another cluster.
+    /// The targets that must finish before `row` is checked: those of the kinds in `follows` that
+    /// may be about the same cluster.
     pub fn followed_by<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Rc<Row>> {
         let rows = if row.follows.is_empty() { &[] } else { &self.rows[..] };
         rows.iter().filter(|other| {
@@ -242,7 +249,8 @@ impl Progress {
         })
     }
 
-    /// A failure stands, since a rival target can fail one before or after its own ending.
+    /// Ends a target. A failure is never overwritten, because a target that asks the opposite can
+    /// fail this one either before or after it ends by itself.
     pub fn end(&self, row: &Row, ending: Ending) {
         if row.has_failed() {
             return;
@@ -265,10 +273,9 @@ impl Progress {
     /// When the run is cut short, a target that has failed on any resource has failed.
     pub fn end_those_that_have_failed(&self) {
         for row in self.rows.iter().filter(|row| !row.has_ended()) {
-            if let Some(Ending::Failed(reason)) = row.setback.take() {
-                let reason = row.last_seen.take().into_iter().fold(reason, Reason::and);
-                self.end(row, Ending::Failed(reason));
-            }
+            let Some(Ending::Failed(reason)) = row.setback.take() else { continue };
+            let reason = row.last_seen.take().into_iter().fold(reason, Reason::and);
+            self.end(row, Ending::Failed(reason));
         }
     }
 
@@ -277,7 +284,8 @@ impl Progress {
         tokio::join!(biased; self.journal.keep_flushing(), self.heartbeat(deadline)).0
     }
 
-    /// Writes what was held back, and erases the passing line, since stdout may share the terminal.
+    /// Writes the lines that were held back, and erases the terminal's status line, because stdout
+    /// may share the terminal.
     pub fn finish_logging(&self) {
         self.journal.flush();
         info!(passing = true, "");
@@ -293,7 +301,8 @@ impl Progress {
         }
     }
 
-    /// A line for the log every half minute, and a passing one for a terminal every second.
+    /// Says what the run is waiting for: in the log every half minute, and every second in a
+    /// terminal's status line (`passing`).
     async fn heartbeat(&self, deadline: Duration) -> Infallible {
         let (start, second) = (Instant::now(), Duration::from_secs(1));
         let mut seconds = tokio::time::interval_at(start + second, second);

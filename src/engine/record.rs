@@ -1,20 +1,22 @@
-//! The record of one target's writes. Whatever a run says about its changes comes from here.
+//! The record of one target's writes. Workers update it, and whatever a run says about its changes
+//! comes from here. A change counts as made only once a read has shown it.
 
 use std::collections::BTreeMap;
 
 use crate::kinds::change::Change;
 
-/// After this many accepted writes that did not stick, another would not either.
+/// If Google accepts this many writes and the change is still missing, the target gives up.
 pub const MAX_WRITES: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
-    /// On its way, or its reply was lost.
+    /// The write is on its way, or its reply was lost.
     Sent,
     /// Google made no change.
     Refused,
-    /// Google says that it is made, but no read shows it.
+    /// Google reported success, but no read has shown the change yet.
     Accepted,
+    /// A read has shown the resource as asked.
     Confirmed,
 }
 
@@ -23,6 +25,7 @@ struct Entry {
     stage: Stage,
     /// The stage before the latest write, which holds again if that write is refused.
     earlier: Stage,
+    /// How many writes to this resource Google has accepted.
     accepted: u32,
 }
 
@@ -34,7 +37,7 @@ impl Record {
     pub fn sent(&mut self, key: &str, change: Change) {
         let (earlier, accepted) = match self.0.get(key) {
             None => (Stage::Refused, 0),
-            // It is due again, so what a read once confirmed no longer holds.
+            // The change is needed again, so what a read once confirmed no longer holds.
             Some(entry) if entry.stage == Stage::Confirmed => (Stage::Accepted, entry.accepted),
             Some(entry) => (entry.stage, entry.accepted),
         };
@@ -86,7 +89,7 @@ impl Record {
         self.changes(|entry| entry.stage == Stage::Confirmed)
     }
 
-    /// Those that may yet take effect.
+    /// The changes that no read has shown, but that may still take effect.
     pub fn unconfirmed(&self) -> Vec<Change> {
         self.changes(|entry| match entry.stage {
             Stage::Sent => true,

@@ -1,4 +1,5 @@
-//! The retry table: which reasons are waited out, and for how long.
+//! The retry table: which reasons are waited out, and for how long. Each target and each worker has
+//! its own `Retries`, and asks it before trying again.
 
 use std::collections::HashMap;
 
@@ -12,9 +13,10 @@ use crate::values::text::duration;
 
 pub struct Retries {
     timing: Timing,
-    /// Whether it waits for what is not there yet. Errors are retried either way.
+    /// Whether the run waits for resources that are not there yet. Errors are retried either way.
     waits: bool,
-    /// By the action that failed: when its grace began.
+    /// When each action first failed. A denial or a propagation error is retried only for a grace
+    /// period, which starts then.
     graces: HashMap<String, Instant>,
 }
 
@@ -23,7 +25,8 @@ impl Retries {
         Self { timing, waits, graces: HashMap::new() }
     }
 
-    /// How this reason ends the work. `None`: it is tried again.
+    /// Returns the ending that this reason leads to, or `None` to try again. The first call for an
+    /// error starts its grace period.
     pub fn ending(&mut self, reason: &Reason) -> Option<Ending> {
         let mut reason = reason.clone();
         match &reason.sort {
@@ -43,10 +46,11 @@ impl Retries {
         }
     }
 
-    /// The actions that have not failed again have succeeded, so their graces start anew.
+    /// Resets the grace period of each action that is not among the `current` errors, because that
+    /// action has succeeded since.
     pub fn forget_all_but(&mut self, current: &[Reason]) {
         let errors = Vec::from_iter(current.iter().filter_map(Reason::error));
-        // An error that passes may have kept the others from being tried.
+        // A temporary error may have kept the other actions from being tried, so it resets nothing.
         if errors.iter().all(|error| !error.class.is_passing()) {
             self.graces.retain(|action, _| errors.iter().any(|error| error.action == *action));
         }

@@ -17,7 +17,7 @@ use crate::inventory::cloud::Cloud;
 /// Called just before each write, which is not sent if this fails.
 pub type BeforeWrite = Box<dyn Fn(&Write) -> Result<()>>;
 
-/// A place at the head of the queue for a cluster or a network. It holds when the last write ended.
+/// The lock on writing to one cluster or network. Its value is when the last write there ended.
 pub type Turn = OwnedMutexGuard<Option<Instant>>;
 
 pub struct Run {

@@ -1,7 +1,8 @@
-//! One target: it selects its resources, has their workers converge them, and checks its waits.
+//! The loop of one target: it selects its resources, asks their workers to bring them to the wanted
+//! state, and then checks its waits.
 //!
-//! One trip through those stages is a pass. A target makes passes until it ends, and what a worker
-//! has finished in one pass is not done again in the next.
+//! One trip through those stages is a *pass*. A target makes passes until it ends. `Stage` lists
+//! the states. Work that a worker has finished in one pass is not repeated in the next.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
@@ -28,10 +29,10 @@ const LISTING_LAG: Duration = Duration::from_secs(1);
 /// How many of one target's resources are worked on at once. Each is finished before another is
 /// begun, so that under a tight quota the first writes do not wait for the last reads.
 const RESOURCES_AT_ONCE: usize = 64;
-/// After a pause this long, what the workers read before it is no longer taken as current.
+/// After a pause this long, the workers' earlier answers count as out of date.
 const LONG_PAUSE: Duration = Duration::from_secs(1);
-/// A waiting target's resources are read again about this often, in case its wait needs a change
-/// that somebody has undone. With many targets it is rarer, so that it fits the budget.
+/// A waiting target's resources are read again about this often, in case somebody has undone a
+/// change that the wait depends on. With many targets the period is longer, to fit the budget.
 const REFRESH: Duration = Duration::from_secs(30);
 const REFRESH_FOR_EACH_TARGET: Duration = Duration::from_secs(2);
 /// A retry uses the reads that succeeded before the error, if they are no older than this.
@@ -41,20 +42,23 @@ const MAX_READ_AGE: Duration = Duration::from_secs(60);
 enum Stage<K: Kind> {
     /// Begins a pass by picking its resources from the round's reads.
     Select,
-    /// Has the worker of each resource that is not known to be as asked bring it there.
+    /// Asks the worker of each resource that is not yet known to be as asked.
     Converge(Pass<K>),
-    /// Its resources are as asked, so it checks its waits. Only this stage can lead to success.
+    /// The resources are as asked, so the target checks its waits. Only this stage ends in `Done`.
     Check(Pass<K>),
-    /// What it saw counts only if a later listing shows the same, so it selects again.
+    /// Listings lag, so an absence or a set of matches counts only if a later listing agrees. The
+    /// target pauses, then selects again.
     ListAgain,
-    /// Other targets may change what its check depends on. It selects again once none of them does.
+    /// Other targets may change what the check depends on. The target waits for them, then selects
+    /// again.
     Follow(Vec<Followed>),
-    /// It cannot go on. By the retry table, it pauses and selects again, or ends.
+    /// The target cannot go on. The retry table says whether it pauses and selects again, or ends.
     Wait(Reason),
     End(Ending),
 }
 
-/// Another target, and the key of the one resource on which it matters. `None`: on any.
+/// A target that this one waits for, and the key of the resource that they share. Without a key,
+/// this one waits for all of the other's changes.
 struct Followed(Rc<Row>, Option<String>);
 
 impl Followed {
@@ -72,9 +76,9 @@ struct Pass<K: Kind> {
     doubt: Option<Reason>,
 }
 
-/// What the latest passes have all seen, and when the first of them began.
+/// What the latest passes have all seen, and when it was first seen.
 struct Sighting {
-    /// What is absent. `None`: the target has found what it searches for.
+    /// The message that says what is absent, or `None` if the target found its resources.
     absent: Option<String>,
     first_seen: Instant,
 }
@@ -87,17 +91,17 @@ pub struct Target<K: Kind> {
     memory: K::Memory,
     retries: Retries,
     pass_began: Instant,
-    /// It uses no read that began before this.
+    /// The target uses no read that began before this time.
     since: Instant,
     /// Whether this pass repeats a check, and so keeps to the request budget.
     is_waiting: bool,
     sighting: Option<Sighting>,
     /// By resource: what its worker last answered.
     answers: BTreeMap<String, Answer<K>>,
-    /// By resource: how the work on it ended, if that was short of the goal.
+    /// By resource: the ending, if the target has given up on that resource.
     given_up: BTreeMap<String, Ending>,
-    /// Set once the target has paused for so long that its `answers` are old. They are renewed at
-    /// this time, and in any case before it succeeds.
+    /// Set once the target has paused for so long that its `answers` are out of date. The workers
+    /// are asked again at this time, and always before the target succeeds.
     refresh_at: Option<Instant>,
 }
 
@@ -105,7 +109,7 @@ pub struct Target<K: Kind> {
 pub trait Work {
     /// Makes passes until the target ends.
     fn finish(&mut self) -> LocalBoxFuture<'_, ()>;
-    /// For the last check: forgets all that it has read.
+    /// Prepares the target for the last check, by forgetting its ending and its workers' answers.
     fn reopen(&mut self);
 }
 
@@ -207,7 +211,8 @@ impl<K: Kind> Target<K> {
             self.run.progress.enter(&self.row, Phase::FoundNothing);
             self.note_sighting(Some(reason.cause.clone()));
         } else if reason.error().is_none() {
-            // An error says nothing of the resource, but any other reason contradicts a sighting.
+            // A failed request says nothing about the resource. Any other reason means that the
+            // situation has changed, so the two listings must start over.
             self.sighting = None;
         }
         match reason.sort {
@@ -224,7 +229,7 @@ impl<K: Kind> Target<K> {
         }
     }
 
-    /// The time from which a listing cannot lag behind the first sighting.
+    /// A listing that begins at this time or later shows all that existed at the first sighting.
     fn second_listing_from(&self) -> Instant {
         self.sighting.as_ref().map_or_else(Instant::now, |it| it.first_seen) + LISTING_LAG
     }
@@ -252,13 +257,15 @@ impl<K: Kind> Target<K> {
         if let Some(stage) = self.follow_unfinished_targets() {
             return stage;
         }
-        // The listing that confirms a set comes after the work on it, and shows nothing new.
-        if pass.is_a_set && !(asked.is_empty() && self.has_listed_twice()) {
+        // A set of matches is confirmed by a later listing that leaves nothing to ask for.
+        let is_confirmed = asked.is_empty() && self.has_listed_twice();
+        if pass.is_a_set && !is_confirmed {
             return Stage::ListAgain;
         }
         match (Ending::of_all(self.given_up.values()), &pass.doubt) {
             (None, _) => Stage::Check(pass),
-            // What failed on one resource does not keep the target from one that is still to come.
+            // More resources may appear. A failure on one must not keep the target from changing
+            // those.
             (Some(_), Some(doubt)) => Stage::Wait(doubt.clone()),
             (Some(ending), None) => Stage::End(ending),
         }
@@ -295,7 +302,8 @@ impl<K: Kind> Target<K> {
         }
     }
 
-    /// Gives the kind what the workers have read, unless that is older than its own selection.
+    /// Passes the workers' reads to the kind, oldest first, and publishes the outputs. Does nothing
+    /// while the answers are out of date, because the selection is then newer.
     fn take_in_readings(&self, pass: &mut Pass<K>) {
         if self.refresh_at.is_some() {
             return;
@@ -312,7 +320,8 @@ impl<K: Kind> Target<K> {
         for (_, index, reading) in &readings {
             self.kind.update(&mut pass.found, *index, reading);
         }
-        // An output must never rest on a listing alone.
+        // A listing may be stale, so outputs are published only if every resource was read
+        // directly.
         if readings.len() == pass.wishes.len() {
             self.publish_outputs(&pass.found);
         } else {
@@ -324,12 +333,13 @@ impl<K: Kind> Target<K> {
         self.row.outputs.replace(K::OUTPUTS.iter().map(|(key, of)| (*key, of(found))).collect());
     }
 
-    /// Gives up on each resource whose trouble will last, and returns the first that may pass.
+    /// Gives up on each resource whose problem is permanent. Returns the first problem that is
+    /// worth waiting for.
     fn sort_out_troubles(&mut self, asked: &[Rc<Wish<K>>]) -> Option<Reason> {
         let answered = asked.iter().filter_map(|it| self.answers.get_key_value(&it.id.key));
         let mut passing = Vec::new();
         for (key, answer) in answered {
-            // Its verdict may change once other targets have finished.
+            // The verdict is provisional while other targets may still change the resource.
             let is_early = !answer.unfinished.is_empty();
             match answer.result.as_ref().err().map(|reason| (reason, self.retries.ending(reason))) {
                 Some((reason, None)) => passing.push(reason.clone()),
@@ -347,13 +357,16 @@ impl<K: Kind> Target<K> {
         passing.into_iter().next()
     }
 
+    /// Returns `Stage::Follow` if this target must wait for others. The answers that those targets
+    /// could change are dropped, so that the workers are asked again afterwards.
     fn follow_unfinished_targets(&mut self) -> Option<Stage<K>> {
         let mut others = Vec::new();
-        self.answers.retain(|key, answer| {
-            let rows = answer.unfinished.iter().cloned();
-            others.extend(rows.map(|row| Followed(row, Some(key.clone()))));
-            answer.unfinished.is_empty()
-        });
+        for (key, answer) in &self.answers {
+            others.extend(
+                answer.unfinished.iter().map(|row| Followed(row.clone(), Some(key.clone()))),
+            );
+        }
+        self.answers.retain(|_, answer| answer.unfinished.is_empty());
         if !others.is_empty() {
             return Some(Stage::Follow(others));
         }
@@ -391,7 +404,7 @@ impl<K: Kind> Target<K> {
         let may_pass = |reason: &Reason| reason.is_not_yet() || reason.error().is_some();
         match checked {
             Err(reason) if may_pass(&reason) => self.after_unmet_wait(reason),
-            // While it only waits, the shared reads will do. A verdict needs direct ones.
+            // Old answers are good enough to keep waiting, but not to end. Ask the workers again.
             _ if has_old_answers => {
                 self.answers.clear();
                 Stage::Converge(pass)
@@ -404,6 +417,8 @@ impl<K: Kind> Target<K> {
         }
     }
 
+    /// If a target that this one follows has failed, the wait is unlikely to end, so this target
+    /// fails too.
     fn after_unmet_wait(&mut self, reason: Reason) -> Stage<K> {
         if reason.class() == Some(Class::Outdated) {
             self.answers.clear();
@@ -425,19 +440,20 @@ impl<K: Kind> Target<K> {
         self.row.waiting(reason.clone());
         let (cloud, start) = (&self.run.cloud, Instant::now());
         match reason.error() {
-            // It stays in this round, so that only the refused request is repeated.
+            // The target stays in this round and keeps its reads, so that only the refused request
+            // is repeated.
             Some(error) if error.class == Class::RateLimited => {
                 cloud.api.http.wait_out(error).await;
                 self.since = self.since.max(start.checked_sub(MAX_READ_AGE).unwrap_or(self.since));
             }
             _ => cloud.rounds.wait_for_next().await,
         }
-        // Repeating a request that failed is not waiting, and so is not held to the budget.
+        // The budget slows repeated checks. It does not slow the retry of a failed request.
         let has_failed = matches!(reason.class(), Some(Class::RateLimited | Class::Broken));
         self.is_waiting |= !has_failed;
         let has_waited = reason.is_not_yet() || start.elapsed() >= LONG_PAUSE;
         self.row.has_waited.update(|earlier| earlier || has_waited);
-        // Asking every worker again could use up the quota that it has just waited for.
+        // After a rate limit, asking every worker again could use up the quota once more.
         let keeps_answers = reason.class() == Some(Class::RateLimited)
             && self.answers.values().any(|answer| answer.at.elapsed() < MAX_READ_AGE);
         if has_waited && !keeps_answers {

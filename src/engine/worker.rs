@@ -1,8 +1,9 @@
-//! One worker for each resource. It is the only writer: it reads, decides, writes, follows the
-//! operation and reads back, for all the targets that have selected the resource.
+//! The worker of one resource. It reads, decides, writes, follows the operation and reads back, for
+//! all the targets that have selected the resource. No other code sends a write.
 //!
-//! A worker runs only while it has a request to answer. It gets over brief errors by itself, and
-//! hands any other back to its targets, which decide whether to ask again.
+//! `Step` lists its states. A worker runs only while it has a request to answer. It retries rate
+//! limits, conflicts and lost replies by itself. Any other error goes back to its targets, which
+//! decide whether to ask again.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -28,13 +29,14 @@ use crate::reason::Reason;
 
 /// A direct read may show the resource as it was this long ago.
 const READ_LAG: Duration = Duration::from_secs(2);
-/// Between read-backs that may be lagging.
+/// The pause between read-backs, while they may be too early to show the write.
 const LAG_PAUSE: Duration = Duration::from_millis(250);
 /// After this many conflicts or broken requests, the worker hands the error back to its targets.
 const MAX_SETBACKS: u32 = 3;
-/// Following an operation for this long is a wait, and so calls for the last check.
+/// An operation that takes this long counts as a wait, and so causes the last check.
 const LONG_OPERATION: Duration = Duration::from_secs(1);
-/// A new operation may be unknown to the server that is polled, for this long.
+/// The server that is polled may not know a new operation for this long. After that, the write
+/// counts as one whose reply was lost.
 const MAX_UNKNOWN: Duration = Duration::from_secs(30);
 
 /// The targets of one kind, and the inbox of each resource that they have selected.
@@ -49,7 +51,7 @@ enum Step<K: Kind> {
     Read(Instant),
     /// Answers each request that needs no write, and merges the others into one.
     Decide(K::Stored),
-    /// Waits for its turn on the cluster or network that the resource is part of, then reads again.
+    /// Waits until no other worker is writing to the same cluster or network, then reads again.
     Queue(String),
     /// Sends the write. Success leads to the read-back, and so does a lost reply.
     Write(Batch),
@@ -69,18 +71,19 @@ struct Batch {
 struct Worker<K: Kind> {
     inbox: Rc<Inbox<K>>,
     key: String,
-    /// The requests that it has taken in and not answered yet.
+    /// The requests that the worker has taken from the inbox and not answered yet.
     open: Vec<Request<K>>,
     /// The latest read began at this time or later.
     since: Instant,
     reading: Option<Rc<Reading<K>>>,
     /// A write that may have been made, and that no read has shown yet.
     unconfirmed: Option<Batch>,
-    /// Held from before a write until its read-back, or another write could pass for part of it.
+    /// The lock on the cluster or network. It is held until the read-back, or another worker's
+    /// write could be mistaken for a side effect of this one.
     turn: Option<Turn>,
     /// Set once Google has refused a merged write, so that one target's typo blocks no other.
     writes_alone: bool,
-    /// The errors that it has got over by itself.
+    /// The conflicts and lost replies that the worker has retried by itself.
     setbacks: Vec<ApiError>,
     retries: Retries,
     pauses: Pauses,
@@ -93,7 +96,8 @@ impl<K: Kind> Default for Workers<K> {
 }
 
 impl<K: Kind> Workers<K> {
-    /// Puts a request in the resource's inbox at once. Awaiting the answer starts its worker.
+    /// Puts a request in the resource's inbox at once. The worker starts only when the answer is
+    /// awaited, so a target can hand in all its wishes and still limit how many workers run.
     pub fn ask(
         &self,
         run: &Rc<Run>,
@@ -110,7 +114,8 @@ impl<K: Kind> Workers<K> {
         let request = Request { wish: wish.clone(), reader, settled_from, reply };
         inbox.requests.borrow_mut().push(request);
         async move {
-            if !inbox.has_a_worker.replace(true) {
+            if !inbox.has_a_worker.get() {
+                inbox.has_a_worker.set(true);
                 tokio::task::spawn_local(Worker::new(inbox, key).work());
             }
             let stopped = |_| Answer::without_reading(Reason::refused("its worker has stopped"));
@@ -174,12 +179,14 @@ impl<K: Kind> Worker<K> {
         let reader = reader.since(self.since).waiting(is_waiting);
         let wishes = self.inbox.wishes(&wish.resource);
         let read = K::read(&reader, &wish.resource, &wishes, &self.inbox.suspects).await;
-        // The runtime wakes hundreds of targets in batches, so more may be ready to hand in a wish.
+        // Other targets may be about to select this resource. Yielding lets them hand in their
+        // wishes, so that one write serves them all.
         if !wishes.possible.is_empty() {
             tokio::task::yield_now().await;
         }
         match read {
-            // Wishes that came meanwhile join in. The reads that were just made serve them too.
+            // More wishes came during the read. Reading again takes them in, and costs no request
+            // where the result is cached.
             Ok(_) if !self.inbox.requests.borrow().is_empty() => Step::Read(self.since),
             Ok(stored) => Step::Decide(stored),
             Err(reason) => self.after_failed_read(reason).await,
@@ -187,23 +194,26 @@ impl<K: Kind> Worker<K> {
     }
 
     async fn after_failed_read(&mut self, reason: Reason) -> Step<K> {
-        // Only this read-back can tell whether the write lost a neighbouring setting.
+        // After a write to a cluster or network, only this read-back can tell whether the write
+        // reset another setting. So the worker retries the read, and keeps its lock meanwhile.
         let must_read_back = self.unconfirmed.is_some() && self.turn.is_some();
         let retries = match reason.class() {
             None | Some(Class::Outdated) => false,
             Some(class) => class == Class::RateLimited || must_read_back,
         };
-        match reason.error() {
-            Some(error) if retries && self.pause_after(error).await => Step::Read(self.since),
-            _ => {
-                for Request { reply, .. } in self.open.drain(..) {
-                    let _ = reply.send(Answer::without_reading(reason.clone()));
-                }
-                self.rest()
+        if let Some(error) = reason.error().filter(|_| retries) {
+            let has_paused = self.pause_after(error).await;
+            if has_paused {
+                return Step::Read(self.since);
             }
         }
+        for Request { reply, .. } in self.open.drain(..) {
+            let _ = reply.send(Answer::without_reading(reason.clone()));
+        }
+        self.rest()
     }
 
+    /// Releases the lock and forgets the last write.
     fn rest(&mut self) -> Step<K> {
         self.unconfirmed = None;
         self.turn = None;
@@ -213,8 +223,10 @@ impl<K: Kind> Worker<K> {
     fn decide(&mut self, stored: K::Stored) -> Step<K> {
         let Some(first) = self.open.first().map(|it| it.wish.clone()) else { return self.rest() };
         let wishes = self.inbox.wishes(&first.resource);
-        let mut decisions =
-            Vec::from_iter(self.open.iter().map(|it| self.decide_one(&it.wish, &stored, &wishes)));
+        let mut decisions = Vec::new();
+        for request in &self.open {
+            decisions.push(self.decide_one(&request.wish, &stored, &wishes));
+        }
         self.read_back(&stored, &wishes, &mut decisions);
         let is_plan = self.inbox.run.progress.is_plan;
         let planned = if is_plan { self.planned_write(&first, &stored, &wishes) } else { None };
@@ -246,10 +258,12 @@ impl<K: Kind> Worker<K> {
         let Some(settled) = self.open.iter().map(|it| it.settled_from).min() else {
             return Step::Idle;
         };
+        // The requests that are left depend on an absence, so they need a later read to confirm it.
         self.inbox.suspects.check_again();
         Step::Read(settled)
     }
 
+    /// Decides for one target. If the resource is as asked, the target's record is updated too.
     fn decide_one(
         &self,
         wish: &Wish<K>,
@@ -265,7 +279,8 @@ impl<K: Kind> Worker<K> {
             change @ Decision::Change(_) => Ok(change),
             as_asked => {
                 wish.row.record.borrow_mut().confirm(&self.key);
-                // A read that shows the target's own write cannot be lagging behind it.
+                // An absence needs no second read if this read shows the target's own write,
+                // because the read is then known to be current.
                 Ok(if written.is_some() { Decision::AsAsked } else { as_asked })
             }
         }
@@ -283,23 +298,24 @@ impl<K: Kind> Worker<K> {
         let written = all.filter(|(request, _)| batch.includes(&request.wish.row));
         let written = Vec::from_iter(written.map(|(_, decision)| decision));
         let is_shown = written.iter().any(|it| matches!(it, Ok(Decision::AsAsked)));
-        if let Some(Err(loss)) =
-            is_shown.then(|| K::require_others_kept(&batch.write, stored, wishes))
-        {
+        if is_shown && let Err(loss) = K::require_others_kept(&batch.write, stored, wishes) {
             written.into_iter().for_each(|decision| *decision = Err(loss.clone()));
         }
     }
 
+    /// Under `plan`: the write that all the resource's targets together would cause.
     fn planned_write(&self, any: &Wish<K>, stored: &K::Stored, all: &Wishes<K>) -> Option<Write> {
         let wishes = self.inbox.wishes.borrow();
-        let is_due = |wish: &&Rc<Wish<K>>| {
-            matches!(self.decide_one(wish, stored, all), Ok(Decision::Change(_)))
-        };
-        let due = Vec::from_iter(wishes.values().filter(is_due).map(|wish| &*wish.target));
+        let mut due = Vec::new();
+        for wish in wishes.values() {
+            if let Ok(Decision::Change(_)) = self.decide_one(wish, stored, all) {
+                due.push(&*wish.target);
+            }
+        }
         (!due.is_empty()).then(|| K::merge(&any.resource, stored, &due, all).ok()).flatten()
     }
 
-    /// Answers these targets with a reason, and goes on with the others.
+    /// Answers the chosen targets with `reason`, and goes on with the other targets.
     fn turn_down(&mut self, is_meant: impl Fn(&Rc<Row>) -> bool, reason: Reason) -> Step<K> {
         let meant = self.open.extract_if(.., |request| is_meant(&request.wish.row));
         let answers = Vec::from_iter(meant.map(|request| (request, Err(reason.clone()))));
@@ -309,7 +325,10 @@ impl<K: Kind> Worker<K> {
         Step::Read(self.since)
     }
 
+    /// Merges the changes that are `due` into one write, unless it is too early to write or a
+    /// target has tried too often.
     fn prepare_write(&mut self, mut due: Vec<(Rc<Wish<K>>, Change)>, read: &Reading<K>) -> Step<K> {
+        // A read soon after a write may not show it yet, so read again instead of writing twice.
         let was_written = |wish: &Wish<K>| wish.row.record.borrow().was_written(&self.key);
         let may_lag = self.inbox.last_write.get().is_some_and(|at| self.since < at + READ_LAG);
         if may_lag && due.iter().any(|(wish, _)| was_written(wish)) {
@@ -389,7 +408,7 @@ impl<K: Kind> Worker<K> {
             match polled {
                 Ok(Polled::Running) => sleep(pauses.next()).await,
                 Ok(Polled::Succeeded) => return self.after_success(batch),
-                // Busy, a conflict or a missing resource stops it before it has changed anything.
+                // An operation that fails as busy, in conflict or not found has changed nothing.
                 Ok(Polled::Failed(error)) if error.class != Class::Fatal => {
                     return self.after_refusal(batch, error).await;
                 }
@@ -403,7 +422,8 @@ impl<K: Kind> Worker<K> {
                 }
                 Err(error) if error.class == Class::NotFound => sleep(pauses.next()).await,
                 Err(error) => {
-                    if !self.pause_after(&error).await {
+                    let has_paused = self.pause_after(&error).await;
+                    if !has_paused {
                         return self.turn_down(|row| batch.includes(row), error.into());
                     }
                 }
@@ -427,7 +447,7 @@ impl<K: Kind> Worker<K> {
         Step::Read(self.since)
     }
 
-    /// Only a read can tell whether the write was made, and only one that no longer lags.
+    /// The write may or may not have been made. Only a read can tell, once the lag has passed.
     fn after_lost_reply(&mut self, batch: Batch, error: ApiError) -> Step<K> {
         self.note_end_of_write();
         self.inbox.suspects.start_over();
@@ -440,7 +460,7 @@ impl<K: Kind> Worker<K> {
         Step::Read(self.since + READ_LAG)
     }
 
-    /// Google has made no change.
+    /// Handles a write that Google refused without changing anything.
     async fn after_refusal(&mut self, batch: Batch, mut error: ApiError) -> Step<K> {
         batch.rows().for_each(|row| row.record.borrow_mut().refused(&self.key));
         match error.class {
@@ -448,8 +468,13 @@ impl<K: Kind> Worker<K> {
                 self.setbacks.push(error);
                 return Step::Read(Instant::now());
             }
-            Class::RateLimited if self.pause_after(&error).await => return Step::Read(self.since),
-            // It has vanished since the read.
+            Class::RateLimited => {
+                let has_paused = self.pause_after(&error).await;
+                if has_paused {
+                    return Step::Read(self.since);
+                }
+            }
+            // The resource was deleted after the read, so its targets must select again.
             Class::NotFound => error.class = Class::Outdated,
             Class::Fatal | Class::Precondition | Class::Propagating => {
                 return self.write_alone_or_turn_down(&batch, error);
@@ -459,6 +484,7 @@ impl<K: Kind> Worker<K> {
         self.turn_down(|row| batch.includes(row), error.into())
     }
 
+    /// One bad wish may have spoiled a merged write, so each wish is then tried alone.
     fn write_alone_or_turn_down(&mut self, batch: &Batch, error: ApiError) -> Step<K> {
         if batch.changes.len() == 1 {
             return self.turn_down(|row| batch.includes(row), error.into());
@@ -467,7 +493,8 @@ impl<K: Kind> Worker<K> {
         Step::Read(self.since)
     }
 
-    /// Pauses before a request is repeated. False: by the retry table, it is not repeated.
+    /// Pauses before a request is repeated. Returns false, without pausing, if the retry table says
+    /// not to repeat it.
     async fn pause_after(&mut self, error: &ApiError) -> bool {
         let reason = Reason::from(error.clone());
         if self.retries.ending(&reason).is_some() {

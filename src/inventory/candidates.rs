@@ -1,4 +1,5 @@
-//! What Compute has of a Service, in whichever cluster. No I/O.
+//! Picks from the listings all that may belong to a Service, in whichever cluster. These are the
+//! *candidates*, whose owners `owners` then decides. No I/O.
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
@@ -16,10 +17,10 @@ use crate::values::names::{ObjectName, Port};
 pub struct Candidate {
     pub group: Option<Rc<Group>>,
     pub backend: Option<Rc<BackendService>>,
-    /// If set, the candidate is about this, and the group only tells whose it is.
+    /// If set, the candidate is this part, and `group` is only evidence of its owner.
     pub part: Option<Rc<Part>>,
     pub service: Option<String>,
-    /// `None`: unknown, or a passthrough load balancer's, which takes all the Service's ports.
+    /// `None` if the port is unknown, and for a passthrough load balancer, which serves all ports.
     pub port: Option<Port>,
     pub is_passthrough: bool,
 }
@@ -55,7 +56,7 @@ impl Candidate {
         self.backend.as_ref().is_some_and(|backend| backend.is_mesh())
     }
 
-    /// Whether it leads to a cluster's workloads, whoever made it.
+    /// Whether the candidate leads to a cluster's workloads, even if it was made by hand.
     pub fn is_an_app(&self) -> bool {
         self.is_gkes() || self.group.as_ref().is_some_and(|group| group.is_a_node_pools())
     }
@@ -83,7 +84,8 @@ impl Listings {
         for neg in self.negs.of_service(service) {
             negs.insert(&neg.link, (neg, neg.serves.as_ref().map(|serves| serves.port)));
         }
-        // Without the port, a hash cannot show that a name which was cut is another Service's.
+        // The hash in a name cannot be checked without the port. A shortened name that could be
+        // this Service's is then kept as a candidate.
         let lacks_port = stated.is_none() && neg_status.is_empty();
         let words: [&str; 2] = service.parts().into();
         for neg in &self.negs.undescribed {
@@ -150,8 +152,9 @@ impl Listings {
         if used.is_empty() { vec![alone] } else { used }
     }
 
-    /// By those of its groups that say nothing of a port themselves. GKE makes a backend service
-    /// with no groups and links them later, so its description alone is a candidate too.
+    /// A backend service's candidates, one for each group whose description names no port. GKE
+    /// makes a backend service first and links its groups later, so one that has only a description
+    /// is a candidate too.
     fn of_backend(&self, backend: &Rc<BackendService>) -> Vec<Candidate> {
         let described = self.backends.description(backend);
         let alone = Candidate {

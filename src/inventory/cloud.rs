@@ -39,7 +39,7 @@ pub struct Cloud {
     pub waits: bool,
     /// Set in the Action's post step, whose clusters are where its main step found them.
     pub locations_are_known: Cell<bool>,
-    /// Set if a target uses `self`.
+    /// The runner's public address. It is looked up only if a target uses `self`.
     pub own_address: Cell<Option<Ipv4Addr>>,
     pub reads: Reads,
     pub known: RefCell<Known>,
@@ -99,18 +99,19 @@ pub struct Known {
     pub own_project: Option<Rc<String>>,
     /// By project. A project's number never changes.
     pub project_numbers: HashMap<String, Rc<String>>,
-    /// By a cluster's identity. Its `cluster-uid` never changes, and a namesake has a new identity.
+    /// By a cluster's identity. A `cluster-uid` never changes, and a recreated cluster has a new
+    /// identity.
     pub cluster_uids: HashMap<String, String>,
     /// By a cluster's identity: the endpoint that proved its UID. Each use verifies the cluster's
     /// certificate again, so at worst it stops answering.
     pub control_planes: HashMap<String, ControlPlane>,
-    /// Where a listing last showed a cluster. It only says where to make a direct read.
+    /// Where a listing last showed each cluster. This only says where to make a direct read.
     pub cluster_paths: HashMap<ClusterQuery, ClusterPath>,
-    /// The folders and roles that a warning has named as not checked. It only prevents repetition.
+    /// The folders and roles that a warning has named as not checked. This only prevents repeats.
     pub named_as_unchecked: HashSet<String>,
-    /// The log says so once in a run, however many targets wait.
+    /// Makes the log say only once that Kubernetes is out of reach, however many targets wait.
     pub said_kubernetes_is_out_of_reach: bool,
-    /// The names for which similar ones were searched. It only bounds the cost of hints.
+    /// The names that were already checked for typos. This only limits the cost of hints.
     pub searched_for_typos: HashSet<String>,
 }
 

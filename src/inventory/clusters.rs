@@ -1,4 +1,4 @@
-//! Finding a cluster, and telling whether it can be worked on.
+//! Finds the cluster that a target names, and tells whether it is ready to be worked on.
 
 use std::rc::Rc;
 
@@ -35,12 +35,13 @@ impl Reader {
             Ok(listing) => absent(query, &listing.clusters),
             Err(error) if error.class == Class::Denied => Reason::absent(format!("no {query}"))
                 .explained([format!("{LIST_CLUSTERS} would tell what comes near")]),
-            // The listing would only have explained.
+            // The listing was only for a hint, so its error does not matter.
             Err(_) => Reason::absent(format!("no {query}")),
         })
     }
 
-    /// A listing can leave a cluster out, so one that was seen is absent only by a direct read.
+    /// Finds a cluster that has no `location` in the config. A listing can leave a cluster out, so
+    /// one that was seen before counts as absent only after a direct read.
     async fn find_cluster(&self, query: &ClusterQuery) -> Result<Rc<Cluster>, Reason> {
         let listing = self.cluster_listing(&query.project).await?;
         listing.gaps.require_none_in(None)?;
@@ -57,7 +58,7 @@ impl Reader {
         }
     }
 
-    /// The cluster by a direct read, if it came from a listing.
+    /// Reads the cluster directly, unless `found` already came from a direct read.
     pub async fn confirm_cluster(&self, found: &Rc<Cluster>) -> Result<Rc<Cluster>, Reason> {
         if self.place.cluster.as_ref().is_some_and(|query| query.location.is_some()) {
             return Ok(found.clone());
@@ -85,7 +86,8 @@ impl Reader {
     }
 }
 
-/// A zone was given for a region, or the reverse. A namesake in another region is ordinary.
+/// Catches a zone that was given instead of a region, or the reverse, which `if_missing: skip`
+/// would turn into success. A cluster of the same name in another region is normal.
 fn require_no_namesake_nearby(path: &ClusterPath, listing: &Clusters) -> Result<(), Reason> {
     let ClusterPath { name, location, .. } = path;
     listing.gaps.require_none_in(Some(region_of(location)))?;

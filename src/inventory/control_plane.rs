@@ -1,4 +1,5 @@
-//! Finding a way to a cluster's Kubernetes API.
+//! Finds an endpoint at which a cluster's Kubernetes API answers this runner. The inventory uses it
+//! to read objects, and `control_planes` targets for `reachable`.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -23,7 +24,8 @@ pub enum Patience {
     Full,
 }
 
-/// The endpoints that are on, best first: the DNS one needs no network path.
+/// The endpoints that are turned on, best first. The DNS endpoint leads, because it needs neither a
+/// route nor an authorized address.
 pub fn routes(cluster: &Cluster) -> Vec<(Route, &str)> {
     let dns = cluster.dns_endpoint().filter(|_| cluster.dns_endpoint_is_open());
     let public = cluster.public_endpoint();
@@ -33,7 +35,7 @@ pub fn routes(cluster: &Cluster) -> Vec<(Route, &str)> {
     all.into_iter().filter_map(|(route, host)| Some((route, host?))).collect()
 }
 
-/// What is open, as a clause.
+/// Says which endpoints are open and to whom, for a summary.
 pub fn describe_endpoints(cluster: &Cluster) -> String {
     let mut parts = Vec::new();
     if !cluster.dns_endpoint_is_open() {
@@ -60,7 +62,8 @@ impl Reader {
         self.shared(|reads| &reads.reach, &cluster.identity(), reach).await
     }
 
-    /// A way to read Kubernetes objects. One that has proven the UID is kept for the run.
+    /// Connects to the control plane, to read objects. Once the cluster's UID is proven, the
+    /// endpoint is kept for the rest of the run.
     pub async fn connect(&self, cluster: &Cluster) -> Result<ControlPlane> {
         let key = cluster.identity();
         if let Some(plane) = self.cloud.known.borrow().control_planes.get(&key) {
@@ -80,7 +83,7 @@ impl Reader {
         Ok(ControlPlane::clone(&plane))
     }
 
-    /// Also learns the cluster's UID there, if it may.
+    /// Tries the endpoints until one answers. Records the cluster's UID if the answer includes it.
     async fn try_routes(&self, cluster: &Cluster, patience: Patience) -> Reach {
         let attempt = async |route, host| {
             let greeted = async {
@@ -117,8 +120,9 @@ impl Reader {
     }
 }
 
-/// One error for all. The private endpoint is out of most runners' reach, and its address may be
-/// another machine's on their network, so it sets the class only if it is the cluster's only one.
+/// Combines the endpoints' errors into one. The private endpoint's error decides the class only if
+/// there is no other endpoint. Most runners cannot reach it, and its address may be another
+/// machine's on their network.
 fn summarize(failures: &[(Route, ApiError)]) -> ApiError {
     let usual = failures.iter().rfind(|(route, _)| *route != Route::Private);
     let Some((_, deciding)) = usual.or(failures.last()) else {

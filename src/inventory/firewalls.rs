@@ -1,7 +1,10 @@
-//! Which firewall rules GKE has made, and which of them `gone` waits for.
+//! Lists the firewall rules that GKE has made, and sorts them for `gone`.
+//!
+//! A load balancer's rules are deleted with it, so `gone` waits for them. Other rules stay for as
+//! long as the cluster runs, so they count as leftovers only once the cluster is deleted.
+//! `labels::firewall_rule` tells the sorts apart by name, and `owners` decides whose each rule is.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use super::candidates::{Candidate, Listings};
 use super::labels::{self, Rule};
@@ -14,14 +17,17 @@ use crate::google::error::{Class, Result};
 
 #[derive(Default)]
 pub struct Rules {
-    /// Those that are leftovers if they are the cluster's.
+    /// The rules that `gone` waits for, if they turn out to be the cluster's.
     pub candidates: Vec<Candidate>,
-    /// Those that may outlive the cluster, but that nothing deletes while it runs.
+    /// The rules that GKE is known to leave behind. Nothing deletes them while the cluster runs, so
+    /// `gone` only names them in its summary.
     pub not_waited_for: Vec<Link>,
     /// The Shared VPC host project, if the caller may not read its rules.
     pub unread_host: Option<String>,
 }
 
+/// Lists the rules in the project of the cluster's network. Under Shared VPC that is the host
+/// project, where a denial is reported but is not an error.
 pub async fn list(
     reader: &Reader,
     search: &Search,
@@ -40,8 +46,10 @@ pub async fn list(
     }
 }
 
-fn sort_out(listed: &Rc<Vec<Listed>>, search: &Search, listings: &Listings, home: &Home) -> Rules {
+fn sort_out(listed: &[Listed], search: &Search, listings: &Listings, home: &Home) -> Rules {
     let by_name: HashMap<_, _> = listed.iter().map(|it| (it.self_link.name(), it)).collect();
+    // A health check's rule has no description. Its Service is in the description of the same load
+    // balancer's backend service or main rule.
     let service_of = |balancer: &str| {
         let mut backends = listings.backends.named(balancer).iter();
         let described = backends.find_map(|it| listings.backends.description(it));
@@ -49,20 +57,23 @@ fn sort_out(listed: &Rc<Vec<Listed>>, search: &Search, listings: &Listings, home
         described.map(|it| it.service.clone()).or_else(main_rule)
     };
     let mut rules = Rules::default();
-    for rule in listed.iter() {
+    for rule in listed {
         let mut candidate = Candidate::of_part(rule);
         let is_wanted = search.covers_part(candidate.service.as_deref());
         match labels::firewall_rule(rule.self_link.name(), &rule.target_tags) {
             Some(Rule::OfController) if is_wanted => rules.candidates.push(candidate),
-            // It goes last, and by then nothing tells which Service it was for.
+            // This rule is deleted last, when nothing tells its Service any more. So a rule of an
+            // unknown Service counts as the wanted Service's.
             Some(Rule::HealthCheckOf(balancer)) => {
                 candidate.service = service_of(balancer);
-                if candidate.service.as_deref().is_none_or(|it| search.covers(Some(it))) {
+                let service = candidate.service.as_deref();
+                let may_be_wanted = service.is_none() || search.covers(service);
+                if may_be_wanted {
                     rules.candidates.push(candidate);
                 }
             }
             Some(sort @ (Rule::OfCluster | Rule::Lingering)) if is_wanted => {
-                if sort == Rule::Lingering && may_be_for(home, rule) {
+                if sort == Rule::Lingering && may_apply_to(home, rule) {
                     rules.not_waited_for.push(rule.self_link.clone());
                 }
                 if matches!(home, Home::Deleted(_)) {
@@ -72,18 +83,21 @@ fn sort_out(listed: &Rc<Vec<Listed>>, search: &Search, listings: &Listings, home
             _ => {}
         }
     }
-    // A Gateway's rule is another cluster's if that Gateway still has a backend service.
-    let in_use =
-        Vec::from_iter(listings.backends.by_name.keys().filter_map(|it| labels::gateway_id(it)));
-    rules.not_waited_for.retain(|rule| match labels::gateway_id(rule.name()) {
-        Some(id) if matches!(home, Home::Present(_)) => !in_use.contains(&id),
-        _ => true,
-    });
+    // `gone` prints this list only once our own Gateways' backend services are deleted. So a rule
+    // whose Gateway ID still has a backend service is another cluster's.
+    if matches!(home, Home::Present(_)) {
+        let names = listings.backends.by_name.keys();
+        let ids_in_use = Vec::from_iter(names.filter_map(|name| labels::gateway_id(name)));
+        let is_in_use =
+            |name: &str| labels::gateway_id(name).is_some_and(|id| ids_in_use.contains(&id));
+        rules.not_waited_for.retain(|rule| !is_in_use(rule.name()));
+    }
     rules
 }
 
-/// A rule without targets applies to its whole network.
-fn may_be_for(home: &Home, Listed { target_tags, network, .. }: &Listed) -> bool {
+/// Whether a rule may apply to the cluster's nodes. A rule without target tags applies to its whole
+/// network.
+fn may_apply_to(home: &Home, Listed { target_tags, network, .. }: &Listed) -> bool {
     match home.cluster() {
         Some(cluster) if target_tags.is_empty() => network.name() == cluster.network().name(),
         Some(cluster) => target_tags.iter().any(|tag| cluster.has_node_tag(tag)),

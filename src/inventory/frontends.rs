@@ -1,4 +1,5 @@
-//! From a backend service to its address: URL map → proxy → forwarding rule. No I/O.
+//! Follows a backend service to its addresses: URL map → proxy → forwarding rule. No I/O:
+//! `kinds/backend/frontends.rs` makes the reads.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use crate::google::api::frontends::{Certificate, ForwardingRule, Proxy};
 use crate::google::api::listing::Gaps;
 use crate::reason::Reason;
 
+/// What was found in front of a target's backend services.
 #[derive(Default)]
 pub struct Front {
     pub addresses: BTreeSet<String>,
@@ -23,14 +25,14 @@ pub struct Frontends {
     maps: HashMap<Link, Vec<Rc<Routing>>>,
     proxies: HashMap<Link, Vec<Proxy>>,
     rules: BTreeMap<Link, Vec<ForwardingRule>>,
-    /// `None`: not waited for.
+    /// `None` unless the target waits for `certificate`.
     pub certificates: Option<HashMap<Link, Certificate>>,
     pub gaps: Vec<Gaps>,
     /// The backend services to which a URL map sends copies of requests.
     pub mirrors: BTreeSet<Link>,
 }
 
-/// One way in, which has no rules while it is still being made.
+/// One route to a backend service. It has no `rules` while GKE is still building it.
 pub struct Path<'a> {
     pub routing: &'a Routing,
     pub proxy: &'a Proxy,
@@ -92,7 +94,8 @@ impl Frontends {
         proxied.chain(self.rules_to(&backend.self_link)).collect()
     }
 
-    /// Whether the backend service can be reached. `front` gets all that leads to it.
+    /// Fails unless a forwarding rule leads to the backend service. Adds its addresses and hosts to
+    /// `front`.
     pub fn judge(&self, backend: &BackendService, front: &mut Front) -> Result<(), Reason> {
         self.gaps.iter().try_for_each(|gaps| gaps.require_none_in(Some(backend.scope())))?;
         let rules = self.all_rules(backend);

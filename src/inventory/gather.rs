@@ -1,4 +1,5 @@
-//! The reads behind an inventory. It concludes nothing itself.
+//! Makes the reads for a search. It lists the project, then alternates between `Inventory::judge`
+//! and the read that `Inventory::next_read` asks for, until no read could tell more.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -32,8 +33,8 @@ type Members = Vec<(Rc<Group>, Rc<Vec<String>>)>;
 pub struct SearchMemory {
     kubernetes: Background<Objects>,
     own_members: Background<Members>,
-    /// The last complete listings of a wildcard or `list`. Compute deletes no NEG that is in use,
-    /// so these NEGs stay right for as long as no backend service is new or has other groups.
+    /// The last complete listings of a wildcard or of `list`. Compute deletes no NEG that is in
+    /// use, so the NEGs here stay valid until a backend service is added or changes its groups.
     listings: RefCell<Option<Listings>>,
 }
 
@@ -110,7 +111,7 @@ pub async fn inventory_of<'a>(
             None => break,
         }
     }
-    // A read that failed is no loss if the others have settled whose everything is.
+    // A failed read does not matter if the other reads have settled every owner.
     if let Some(error) = failure.filter(|_| lacks_an_owner(&inventory)) {
         if inventory.unchecked_uid().is_some() {
             return Err(error.into());
@@ -133,6 +134,7 @@ fn lacks_an_owner(inventory: &Inventory) -> bool {
     inventory.unchecked_uid().is_some() || inventory.findings.iter().any(is_open)
 }
 
+/// A search for many apps notes the error and goes on. Any other search fails with it.
 fn note_incomplete(inventory: &mut Inventory, error: ApiError) -> error::Result<()> {
     if !inventory.search.is_for_many_apps() {
         return Err(error);
@@ -141,7 +143,8 @@ fn note_incomplete(inventory: &mut Inventory, error: ApiError) -> error::Result<
     Ok(())
 }
 
-/// A listing with a gap where the target could be proves neither absence nor uniqueness.
+/// Makes the inventory from the listings. If Google left out a region where the resource could be,
+/// the listings prove neither absence nor uniqueness, so that is an error.
 fn start<'a>(
     reader: &Reader,
     search: &'a Search,
@@ -166,7 +169,9 @@ fn start<'a>(
     let network = network.map(|cluster| cluster.network().clone()).unwrap_or_default();
     let evidence = Evidence { home, region, network, named, given_uid, ..Evidence::default() };
     let mut inventory = Inventory::new(search, listings, evidence);
-    gaps.or_else(|gap| note_incomplete(&mut inventory, gap))?;
+    if let Err(gap) = gaps {
+        note_incomplete(&mut inventory, gap)?;
+    }
     Ok(inventory)
 }
 
@@ -216,8 +221,8 @@ async fn backends(reader: &Reader, search: &Search) -> error::Result<Rc<Backends
     reader.shared(|reads| &reads.backends, project, read).await
 }
 
-/// The two listings can straddle a change. At waiting's pace, listing again is then quicker than
-/// reading each NEG that only a backend service names.
+/// NEGs can be made between the two listings, so backend services may name many that are not
+/// listed. Under the request budget, listing again next round is quicker than reading each one.
 fn require_mostly_listed(groups: &[Rc<Group>], negs: &Negs) -> Result<(), Reason> {
     if groups.iter().filter(|group| negs.should_have(&group.link)).count() > READS_AT_ONCE {
         return Err(Reason::not_yet("backend services use NEGs that are not listed"));
@@ -234,7 +239,8 @@ async fn members(reader: &Reader, group: &Group) -> error::Result<Rc<Vec<String>
     reader.shared(|reads| &reads.members, link.path(), read).await
 }
 
-/// Gives the error, if a group could not be read for another reason than a denial.
+/// Adds the groups' members to the evidence. A denial is kept in the inventory, and any other error
+/// is returned.
 async fn read_members(
     reader: &Reader,
     groups: &[Rc<Group>],
@@ -255,7 +261,8 @@ async fn read_members(
     }
     for (failed, _) in &failures {
         inventory.set_aside.insert(failed.link.clone());
-        // Without a `cluster-uid`, groups are proven only all together, so the rest prove nothing.
+        // Groups without a `cluster-uid` are proven only if all of one creator's agree. One is
+        // unread, so the others prove nothing.
         if !matches!(failed.creator, Creator::Cluster(_)) {
             let read = inventory.evidence.members.remove(&failed.creator).unwrap_or_default();
             inventory.set_aside.extend(read.into_keys());
@@ -284,7 +291,8 @@ async fn read_own_members(
     }
 }
 
-/// Without the listing, nothing is shown to be a neighbour's, but ours can still be proven.
+/// Lists the project's clusters. A denial is tolerated: nothing can then be proven to be another
+/// cluster's, but our own NEGs can still be proven.
 async fn list_clusters(reader: &Reader, inventory: &mut Inventory<'_>) -> error::Result<()> {
     inventory.clusters_listed = match reader.cluster_listing(reader.place.cluster_project()).await {
         Ok(listing) => {

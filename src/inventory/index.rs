@@ -11,14 +11,15 @@ use crate::google::api::Link;
 use crate::google::api::compute::{BackendService, NetworkEndpointGroup};
 use crate::google::api::listing::Gaps;
 
-/// Who made a group, as far as the group says. Groups with one creator are proven together.
+/// Who made a group, according to its description or name. Groups with the same creator are proven
+/// together.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Creator {
     /// The `cluster-uid` in a NEG's description.
     Cluster(String),
     /// The id in the generated name of a NEG without a description.
     Controller(String),
-    /// Only a name, which is the same in every zone.
+    /// The group has only its name, which is the same in every zone.
     Named(String),
 }
 
@@ -37,21 +38,21 @@ pub struct Group {
     pub link: Link,
     pub creator: Creator,
     pub created: Option<Timestamp>,
-    /// Empty if that is not known.
+    /// Empty if the network is not known.
     pub network: Link,
     pub serves: Option<Serves>,
     /// The Service in a NEG's newer description, which has no port and no `cluster-uid`.
     pub refers_to: Option<String>,
-    /// Whether it is a NEG of nodes, for a passthrough load balancer.
+    /// Whether this is a NEG of nodes instead of Pods, as a passthrough load balancer uses.
     pub is_of_nodes: bool,
     /// Only a hint: a NEG with endpoints has been seen to report none.
     pub reports_endpoints: bool,
-    /// A target pool lists its own.
+    /// Set for a target pool, whose listing includes its members. Other groups need a request.
     pub members: Option<Rc<Vec<String>>>,
 }
 
 impl Group {
-    /// One that is known only from a backend service.
+    /// A group that is known only because a backend service links to it.
     pub fn by_name(link: &Link) -> Self {
         Self {
             link: link.clone(),
@@ -85,16 +86,16 @@ impl Group {
 
 #[derive(Default)]
 pub struct Negs {
-    /// As it was asked for, which may be by number.
+    /// The project as the config gives it, which may be a number.
     pub project: String,
     pub gaps: Gaps,
     pub by_link: BTreeMap<Link, Rc<Group>>,
     pub by_service: HashMap<String, Vec<Rc<Group>>>,
-    /// By `cluster-uid`. Those that report endpoints come first.
+    /// By `cluster-uid`. NEGs that report endpoints come first, because they make the best samples.
     pub by_cluster: BTreeMap<String, Vec<Rc<Group>>>,
-    /// Those of Pods whose description has no `cluster-uid`, if they have one at all.
+    /// The NEGs of Pods that have no description, or one without a `cluster-uid`.
     pub undescribed: Vec<Rc<Group>>,
-    /// Those that hold nothing of a cluster's, such as Cloud Run services. No index has them.
+    /// The NEGs that hold nothing of a cluster's, such as Cloud Run's. They are in no other index.
     pub others: HashSet<Link>,
 }
 
@@ -122,7 +123,8 @@ impl Negs {
         } else if let Some(id) = labels::controller(neg.link.name()) {
             neg.creator = Creator::Controller(id.to_owned());
         }
-        // A listing that changes between pages can repeat an item, so the indexes come last.
+        // A listing that changes between pages can repeat an item, so the other indexes are built
+        // afterwards, by `index`.
         self.by_link.insert(listed.self_link, Rc::new(neg));
     }
 
@@ -144,7 +146,7 @@ impl Negs {
         }
     }
 
-    /// Whether it is a zonal NEG of this listing's project, and yet not in the listing.
+    /// Whether `link` is a zonal NEG of this project that the listing lacks.
     pub fn should_have(&self, link: &Link) -> bool {
         let listed_project = self.by_link.keys().next().map(Link::project);
         let is_here = link.project() == self.project || listed_project == Some(link.project());
@@ -168,7 +170,7 @@ pub struct Backends {
     pub by_name: BTreeMap<String, Vec<Rc<BackendService>>>,
     pub by_service: HashMap<String, Vec<Rc<BackendService>>>,
     by_neg: HashMap<Link, Vec<Rc<BackendService>>>,
-    /// By id.
+    /// By the backend service's id.
     descriptions: HashMap<String, Described>,
 }
 
@@ -193,7 +195,7 @@ impl Backends {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether it has no backend service, and none with other groups, that `earlier` lacks.
+    /// Whether every backend service here is also in `earlier`, with the same id and groups.
     pub fn has_nothing_new_since(&self, earlier: &Self) -> bool {
         self.by_name.values().flatten().all(|now| {
             let mut namesakes = earlier.named(&now.name).iter();
@@ -205,7 +207,7 @@ impl Backends {
         self.by_neg.get(neg).map_or(&[], Vec::as_slice)
     }
 
-    /// Those whose description names this Service, of whichever cluster.
+    /// The backend services whose description names this Service, in whichever cluster.
     pub fn described_as(&self, service: &str) -> &[Rc<BackendService>] {
         self.by_service.get(service).map_or(&[], Vec::as_slice)
     }

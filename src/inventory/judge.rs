@@ -1,4 +1,7 @@
-//! The one judge: a verdict on each candidate that a search finds. No I/O.
+//! The `Inventory`: what one pass has read, and a verdict on each candidate. No I/O.
+//!
+//! A verdict combines the candidate's owner (`owners`) with whether it fits the search's port, name
+//! and region. `gather` calls `judge` again after each read.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -21,20 +24,20 @@ pub enum Verdict {
     Ours,
     Unproven(&'static str),
     Theirs(String),
-    /// It is known not to be what the search is for: its port, name, region or sort differs.
+    /// The candidate is not what the search is for: its port, name, region or sort differs.
     Differs,
 }
 
 pub struct Finding {
     pub candidate: Candidate,
     pub owner: Owner,
-    /// Whether it is, or may be, of the wanted sort and port.
+    /// Whether the candidate is, or may be, of the wanted sort and port.
     pub is_on_port: bool,
     pub verdict: Verdict,
 }
 
 impl Finding {
-    /// As a message names it.
+    /// The candidate's name in a message.
     pub fn subject(&self) -> String {
         match (self.candidate.neg().map(|neg| neg.link.name()), &self.candidate.backend) {
             (Some(neg), Some(backend)) if neg != backend.name => {
@@ -53,14 +56,14 @@ pub struct Inventory<'a> {
     pub parts: Parts,
     pub evidence: Evidence,
     pub kubernetes: Kubernetes,
-    /// `None`: not asked. An error says why some may be missing from the evidence.
+    /// `None` until the clusters are listed. An error says why some may be missing from `evidence`.
     pub clusters_listed: Option<Result<(), ApiError>>,
-    /// Why members cannot be read.
+    /// The denial, if the caller may not read the members of groups.
     pub denial: Option<ApiError>,
     /// The groups whose members are not read again in this pass: they failed, or are being read
     /// in the background.
     pub set_aside: HashSet<Link>,
-    /// Why a wildcard or `list` may have missed something. They go on with the rest meanwhile.
+    /// Why a wildcard or `list` may have missed something. It works on what it has found meanwhile.
     pub incomplete: Option<ApiError>,
     pub findings: Vec<Finding>,
 }
@@ -94,7 +97,8 @@ impl<'a> Inventory<'a> {
         candidates.extend(self.parts.rules.candidates.iter().cloned());
         let owners: Vec<Owner> =
             candidates.iter().map(|candidate| self.evidence.owner(candidate)).collect();
-        // An Ingress that names the port links it to a NEG, and so to a number.
+        // If an Ingress names a port, its backend service's description has the name and its NEG
+        // has the number. That maps the name to the number without Kubernetes.
         let ours = candidates.iter().zip(&owners).filter(|(_, owner)| **owner == Owner::Ours);
         for (candidate, _) in ours {
             let described =
@@ -141,6 +145,7 @@ impl<'a> Inventory<'a> {
         }
     }
 
+    /// Whether the candidate's Service is unknown, and its NEG's name fits a namespace in `except`.
     fn may_be_excepted(&self, candidate: &Candidate) -> bool {
         let Some(neg) = candidate.neg().filter(|_| candidate.service.is_none()) else {
             return false;
@@ -162,7 +167,7 @@ impl<'a> Inventory<'a> {
             Wanted::Leftovers => true,
             Wanted::Rows => candidate.is_an_app(),
         };
-        // `None`: unknown.
+        // `None` if the ports cannot be compared, as when one is a name and the other a number.
         let is_wanted_port = match (wanted_port, &candidate.port) {
             (_, None) if search.service.is_some() => None,
             (None, _) => Some(true),
@@ -175,8 +180,8 @@ impl<'a> Inventory<'a> {
         let verdict = match &owner {
             _ if !is_on_port || !fits => Verdict::Differs,
             Owner::Theirs(why) => Verdict::Theirs(why.clone()),
-            // What was made by hand counts only if it is on the cluster's nodes, or on some node
-            // pool that a wildcard may mean.
+            // A resource that GKE did not make counts only once it is proven to be on the cluster's
+            // nodes. A search for many apps keeps it, since it may be on a node pool that is meant.
             Owner::Unproven(_) if !candidate.is_gkes() && !search.is_for_many_apps() => {
                 Verdict::Differs
             }
@@ -214,7 +219,7 @@ impl<'a> Inventory<'a> {
         self.findings.iter().filter(|found| found.verdict == Verdict::Ours)
     }
 
-    /// The config's `cluster_uid`, until the named cluster is shown to have it or another.
+    /// The config's `cluster_uid`, for as long as the named cluster's real UID is not known.
     pub fn unchecked_uid(&self) -> Option<&String> {
         let Evidence { home, given_uid, proven_uid, .. } = &self.evidence;
         given_uid.as_ref().filter(|_| matches!(home, Home::Present(_)) && proven_uid.is_none())

@@ -1,4 +1,5 @@
-//! What the cluster itself says of a Service and its load balancer.
+//! Reads a search's Service, Ingress or Gateway from the Kubernetes API. Most searches need only
+//! Compute, and come here when that leaves an owner or a port unproven.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -18,10 +19,10 @@ use crate::round::background::Background;
 use crate::values::names::ObjectName;
 use crate::values::text::split_list;
 
-/// What the control plane has said. Only an answer or a failure lets a resource count as absent.
+/// What the control plane has said. While its answer is awaited, no resource counts as absent.
 pub enum Kubernetes {
     NotAsked,
-    /// It has been asked in the background.
+    /// The request is running in the background.
     NoAnswerYet,
     Failed(ApiError),
     Answered(Objects),
@@ -40,13 +41,14 @@ impl Kubernetes {
 pub struct Objects {
     pub service: Option<Rc<Service>>,
     pub load_balancer: Option<Rc<LoadBalancer>>,
-    /// An object that the search names and the cluster does not have.
+    /// A message, if the cluster lacks an object that the search names.
     pub lacks: Option<String>,
 }
 
 pub struct Service {
     pub ports: Vec<ServicePort>,
-    /// It is copied along with a manifest, so it tells a NEG's port and never its owner.
+    /// The NEG of each port, from the Service's annotation. People copy that annotation along with
+    /// a manifest, so it tells a NEG's port but never proves its owner.
     pub neg_status: BTreeMap<u16, String>,
 }
 
@@ -142,7 +144,8 @@ pub async fn objects(reader: &Reader, cluster: &Cluster, search: &Search) -> Res
     Ok(objects)
 }
 
-/// For a search that goes on if the control plane is out of reach.
+/// As `objects`, for a search that can go on without the control plane. The read runs in the
+/// background unless it `is_urgent`.
 pub async fn if_it_answers(
     reader: &Reader,
     cluster: &Rc<Cluster>,
@@ -157,7 +160,8 @@ pub async fn if_it_answers(
         let read = async move |reader: Reader| objects(&reader, &cluster, &search).await;
         reader.in_background(job, &subject, Duration::ZERO, read).await
     };
-    // A control plane that is in reach but has a bad moment must not make a target skip its work.
+    // Under `if_missing: skip`, a temporary error is retried. Otherwise the target could skip work
+    // that Kubernetes would have shown.
     let will_answer = |error: &ApiError| matches!(error.class, Class::Broken | Class::RateLimited);
     match answer {
         Some(Ok(objects)) => Ok(Kubernetes::Answered(objects)),

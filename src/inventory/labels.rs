@@ -1,6 +1,7 @@
-//! What GKE's controllers write into names, descriptions and annotations.
+//! Parses what GKE's controllers write into names, descriptions and annotations.
 //!
-//! Anybody can write these, so each parser matches the whole form or nothing.
+//! Anybody can write such text, so each parser accepts only the whole form. The results say what a
+//! resource claims to be, and `owners` decides whether to believe that.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::values::names::{ObjectName, Port};
 
-/// A generated name that was cut has this length.
+/// The controller shortens a long generated name to this length.
 const MAX_NAME: usize = 63;
 
 /// What a NEG's description says that it serves.
@@ -25,7 +26,7 @@ pub struct Serves {
 #[derive(Debug, PartialEq)]
 pub struct Described {
     pub service: String,
-    /// A passthrough load balancer's names none.
+    /// `None` for a passthrough load balancer, which serves all the Service's ports.
     pub port: Option<Port>,
 }
 
@@ -75,7 +76,8 @@ pub fn tagged_cluster(tag: &str) -> Option<&str> {
     (id.len() == 8).then_some(name)
 }
 
-/// A NEG without a description shows only the start of its namespace, in its name.
+/// Whether a NEG without a description may be in this namespace. Its name may hold only the start
+/// of the namespace.
 pub fn may_be_in(neg: &str, namespace: &str) -> bool {
     neg.contains(namespace.get(..8).unwrap_or(namespace)) || is_cut_from(neg, &[namespace])
 }
@@ -88,17 +90,17 @@ pub fn gateway_id(name: &str) -> Option<&str> {
 /// The sorts of firewall rule that GKE makes.
 #[derive(PartialEq)]
 pub enum Rule<'a> {
-    /// A controller deletes it with its load balancer.
+    /// A load balancer's rule, which the controller deletes with that load balancer.
     OfController,
-    /// `LBNAME-hc`, which has no description. It holds the load balancer's name.
+    /// A health check's rule, `LBNAME-hc`, which has no description. The value is `LBNAME`.
     HealthCheckOf(&'a str),
-    /// It is made and deleted with the cluster.
+    /// A rule that GKE makes and deletes with the cluster.
     OfCluster,
-    /// A Gateway's, a mesh's or multi-cluster Services'. It has been seen to outlive its cluster.
+    /// A rule for Gateways, a mesh or multi-cluster Services. Such rules can outlive their cluster.
     Lingering,
 }
 
-/// `None`: GKE did not name it.
+/// The sort of a firewall rule, or `None` if its name is not one that GKE generates.
 pub fn firewall_rule<'a>(name: &'a str, target_tags: &[String]) -> Option<Rule<'a>> {
     let is_id = |word: &str| word.len() >= 16 && word.chars().all(|c| c.is_ascii_hexdigit());
     // The cluster's own rules have the same `ID8` as its node tag.
@@ -143,8 +145,8 @@ pub fn controller(name: &str) -> Option<&str> {
     (id.len() == 8 && id.bytes().all(|c| c.is_ascii_hexdigit())).then_some(id)
 }
 
-/// For a NEG without a description: its port, if the hash that ends its name is this Service's.
-/// The middle of a long name is cut, port included, so `stated` is tried too.
+/// The port of a NEG that has no description, if the hash at the end of its name is this Service's.
+/// Shortening a long name can cut the port out, so the `stated` port is tried too.
 pub fn generated_port(name: &str, service: &ObjectName, stated: Option<u16>) -> Option<u16> {
     let (controller, rest) = name.strip_prefix("k8s1-")?.split_once('-')?;
     let (middle, hash) = rest.rsplit_once('-')?;
@@ -159,7 +161,8 @@ pub fn generated_port(name: &str, service: &ObjectName, stated: Option<u16>) -> 
     stated.into_iter().chain(written).find(is_hashed)
 }
 
-/// Whether a generated name was cut, and could be of this namespace, or namespace and Service.
+/// Whether a generated name was shortened, and could have been made from these `words`: a
+/// namespace, or a namespace and a Service.
 pub fn is_cut_from(name: &str, words: &[&str]) -> bool {
     name.len() == MAX_NAME && name.splitn(3, '-').nth(2).is_some_and(|rest| spells(rest, words))
 }

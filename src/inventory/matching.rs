@@ -1,4 +1,5 @@
-//! From verdicts to a match, or to the reason why there is none. No I/O.
+//! The last step of a search: turns the verdicts into the backend services or NEGs that a target
+//! acts on, or into the reason why there are none. Ambiguity is refused here. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -23,15 +24,16 @@ type OnGroup<'a> = HashMap<&'a Link, &'a Finding>;
 
 pub struct Match {
     pub backend: Rc<BackendService>,
-    /// Those of its groups that are the wanted Service's in the named cluster.
+    /// The backend service's groups that belong to the wanted Service in the named cluster.
     pub groups: Vec<Link>,
-    /// Whom it serves. More than one means that it is shared.
+    /// The Services that it serves, in words. More than one means that the backend service is
+    /// shared.
     pub serves: BTreeSet<String>,
     /// The Services that its description and its NEGs name, each with its port if that is known.
     pub services: BTreeSet<(String, Option<u16>)>,
     /// The `cluster-uid`s of its NEGs.
     pub cluster_uids: BTreeSet<String>,
-    /// The cluster whose it is proven to be, if the search names one.
+    /// The cluster that is proven to own it, if the search names one.
     pub cluster: Option<Rc<Cluster>>,
 }
 
@@ -39,7 +41,7 @@ pub struct Match {
 #[derive(Default)]
 pub struct Unreached {
     pub of_other_clusters: usize,
-    /// Those that are behind IAP, and lead to no cluster.
+    /// The backend services that are behind IAP, but lead to no cluster.
     pub not_gkes: usize,
 }
 
@@ -60,14 +62,14 @@ impl Match {
         format!("{}backend service {}", service.unwrap_or_default(), self.backend)
     }
 
-    /// The first by name: an additional subnet adds another.
+    /// The NEG's name. An additional subnet adds a second NEG, and then this is the first by name.
     pub fn neg(&self) -> &str {
         self.groups.iter().filter(|link| link.is_neg()).map(Link::name).min().unwrap_or_default()
     }
 }
 
 impl Inventory<'_> {
-    /// At least one. An inner error is about that backend service alone.
+    /// Returns at least one match. An inner error concerns only that one backend service.
     pub fn backend_services(
         &self,
         takes_a_mesh: bool,
@@ -77,10 +79,10 @@ impl Inventory<'_> {
         ours.sort_by_key(|backend| (&backend.name, backend.scope(), &backend.id));
         ours.dedup_by_key(|backend| &backend.id);
         ours.retain(|backend| takes_a_mesh || !backend.is_mesh());
-        let stands = !ours.is_empty();
+        let exists_in_compute = !ours.is_empty();
         ours.retain(|backend| load_balancer.is_none_or(|named| named.includes(backend)));
         if ours.is_empty() || self.lacks().is_some() {
-            return Err(self.no_match(stands));
+            return Err(self.no_match(exists_in_compute));
         }
         if self.search.wildcard.is_none() {
             self.require_settled(&ours)?;
@@ -91,7 +93,8 @@ impl Inventory<'_> {
         Ok(ours.into_iter().map(|backend| self.as_match(backend, &on_group)).collect())
     }
 
-    /// Whether these are all, and only, what one Service port will have.
+    /// Fails unless these backend services are of one port in one cluster, and none is about to be
+    /// replaced.
     fn require_settled(&self, ours: &[&Rc<BackendService>]) -> Result<(), Reason> {
         ours.iter().try_for_each(|backend| self.require_no_successor(backend))?;
 
@@ -100,19 +103,22 @@ impl Inventory<'_> {
                 found.candidate.backend.as_ref().is_some_and(|it| it.id == backend.id)
             })
         };
-        // Unless a key narrows the match, a NEG whose backend service is still to come is a rival.
+        // A NEG that has no backend service yet may get one, so it counts when checking for a
+        // second port or cluster. It does not count if a key narrows the match.
         let is_narrowed = !self.search.narrowing().is_empty();
         let is_rival =
             |found: &&Finding| is_used(found) || !(is_narrowed || found.candidate.is_mesh());
         let rivals: Vec<&Finding> = self.ours().filter(is_rival).collect();
-        // One backend service may serve several clusters. That is sharing, and no ambiguity.
-        if ours.len() > 1 || !rivals.iter().all(is_used) {
+        // One backend service that serves several clusters is not ambiguous. The kind checks
+        // `allow_shared` for it.
+        let is_only_shared = ours.len() <= 1 && rivals.iter().all(is_used);
+        if !is_only_shared {
             self.require_one_cluster(&rivals)?;
         }
         if self.search.takes_every_port { Ok(()) } else { self.require_one_port(&rivals) }
     }
 
-    /// At least one, sorted. Those that only a mesh uses count only if there is no other.
+    /// Returns at least one NEG. NEGs that only a mesh uses count only if there are no others.
     pub fn negs(&self) -> Result<Vec<&Finding>, Reason> {
         let (meshes, others): (Vec<_>, Vec<_>) = self.ours().partition(|it| it.candidate.is_mesh());
         let negs = if others.is_empty() { meshes } else { others };
@@ -124,7 +130,7 @@ impl Inventory<'_> {
         Ok(negs)
     }
 
-    /// Those that may be ours but are not proven to be, each with the reason.
+    /// The backend services that may be ours but are not proven to be, each with the reason.
     pub fn unproven_backend_services(&self) -> Vec<(Match, Reason)> {
         let proven = backend_ids(self.ours());
         let mut unproven: BTreeMap<&String, (&Rc<BackendService>, Vec<&Finding>)> = BTreeMap::new();
@@ -155,14 +161,17 @@ impl Inventory<'_> {
         Unreached { of_other_clusters, not_gkes }
     }
 
-    /// The object that the search requires of Kubernetes, if that does not have it.
+    /// A message, if the search requires a Kubernetes object that the cluster does not have.
     fn lacks(&self) -> Option<&String> {
         self.kubernetes.objects().filter(|_| self.search.needs_kubernetes())?.lacks.as_ref()
     }
 
-    /// The one place that calls a Service's resource absent. What Kubernetes lacks does not make
-    /// it so, while one `stands` in Compute that is ours, or while one is unproven.
-    fn no_match(&self, stands: bool) -> Reason {
+    /// Says why there is no match. Only this function declares a Service's resource absent, which
+    /// ends a target under `if_missing: skip`.
+    ///
+    /// Nothing counts as absent while a listing is incomplete, a candidate is unproven or
+    /// Kubernetes has yet to answer. Nor does it while one of ours still `exists_in_compute`.
+    fn no_match(&self, exists_in_compute: bool) -> Reason {
         let (search, port) = (self.search, self.search.service_and_port());
         let is_ours = |found: &&Finding| found.is_on_port && found.owner == Owner::Ours;
         let ours: Vec<&Finding> = self.findings.iter().filter(is_ours).collect();
@@ -188,7 +197,7 @@ impl Inventory<'_> {
             error.clone().into()
         } else if !doubts.is_empty() {
             self.in_doubt(doubts.into_iter().fold(Reason::not_yet(missing), Reason::detail))
-        } else if stands || matches!(self.kubernetes, Kubernetes::NoAnswerYet) {
+        } else if exists_in_compute || matches!(self.kubernetes, Kubernetes::NoAnswerYet) {
             Reason::not_yet(missing)
         } else {
             Reason::absent(missing)
@@ -204,13 +213,15 @@ impl Inventory<'_> {
         BTreeSet::from_iter(findings.filter_map(doubt)).into_iter().take(MAX_NAMED).collect()
     }
 
-    /// A proof that is denied will not come by waiting.
+    /// Returns `reason`, unless a read that the proof needs was denied. Waiting would then not
+    /// help, so the denial is returned instead.
     pub fn in_doubt(&self, reason: Reason) -> Reason {
         self.denial.clone().map_or(reason, Reason::from)
     }
 
-    /// The controller makes a backend service with no groups, links them, and only then deletes
-    /// the one that it replaces. A change to the outgoing one would be lost with it.
+    /// Waits while a new backend service may be about to replace `old`, because a change to `old`
+    /// would be lost with it. The controller makes the new one without groups, links the groups,
+    /// and only then deletes the old one.
     fn require_no_successor(&self, old: &BackendService) -> Result<(), Reason> {
         let is_on_negs = |backend: &BackendService| backend.groups().any(Link::is_neg);
         let succeeds = |new: &&Rc<BackendService>| {
@@ -238,7 +249,8 @@ impl Inventory<'_> {
     fn require_one_cluster(&self, findings: &[&Finding]) -> Result<(), Reason> {
         let groups = || findings.iter().filter_map(|found| found.candidate.group.as_ref());
         let mut creators: BTreeSet<&Creator> = groups().map(|group| &group.creator).collect();
-        // With proof, creators of different sorts can be one cluster; two UIDs never are.
+        // Once ownership is proven, a UID and a generated name may be the same cluster. Two
+        // different UIDs never are.
         if self.evidence.is_needed() {
             creators.retain(|creator| matches!(creator, Creator::Cluster(_)));
         }
@@ -279,7 +291,7 @@ impl Inventory<'_> {
         })
     }
 
-    /// With what the listings say of it, but nothing that needs a proof.
+    /// A match with only what the listings say. The fields that need proof are left empty.
     fn bare_match(&self, backend: &Rc<BackendService>) -> Match {
         let (mut services, mut cluster_uids) = (BTreeSet::new(), BTreeSet::new());
         for neg in backend.groups().filter_map(|link| self.listings.negs.by_link.get(link)) {
@@ -293,7 +305,8 @@ impl Inventory<'_> {
         Match { backend: backend.clone(), groups, serves, services, cluster_uids, cluster }
     }
 
-    /// Whom a group serves, in words that are equal for one Service of one cluster.
+    /// Names the Service that a group serves. Two groups get the same text exactly when they are
+    /// known to serve one Service in one cluster.
     fn served_by(&self, link: &Link, found: Option<&Finding>) -> Result<String, Reason> {
         let negs = &self.listings.negs;
         if negs.should_have(link) {
@@ -308,7 +321,7 @@ impl Inventory<'_> {
                     return Err(error.into());
                 }
                 Err(gap) if may_be_ours => return Err(gap.into()),
-                // It is in another region than the cluster, and so is somebody else's.
+                // The NEG is not in the cluster's region, so it is somebody else's.
                 Err(_) => {}
             }
         }

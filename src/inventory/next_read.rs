@@ -1,4 +1,7 @@
-//! Which read the judge needs next. No I/O.
+//! Chooses the next read that could prove who owns a candidate. No I/O: `gather` makes the read.
+//!
+//! All NEGs with one `cluster-uid` belong to one cluster, so a single Pod on that cluster's nodes
+//! proves them all. This file samples a few NEGs first, then more, and asks Kubernetes last.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -10,23 +13,28 @@ use super::owners::{Home, Owner, Placement};
 use super::search::{Discovery, Wanted};
 use crate::google::api::cluster::Cluster;
 
-/// How many of a cluster's NEGs are searched first for one Pod on a node.
+/// How many NEGs of a `cluster-uid` are read first, in search of one Pod on a known node.
 const FIRST_SAMPLE: usize = 3;
-/// If those prove nothing, this many of the target's own, and as many that differ each round.
+/// If the first sample proves nothing, this many of the target's own NEGs are read, and as many
+/// others, which change each round.
 const FURTHER_SAMPLE: usize = 6;
-/// Of how many other `cluster-uid`s it takes a first sample, since one of them may be ours.
+/// How many other `cluster-uid`s are sampled too. If one proves to be ours, the rest are not.
 const OTHER_UIDS: usize = 8;
 
 pub enum NextRead {
     Members(Vec<Rc<Group>>),
-    /// The members of a waiting target's own NEGs. Thousands may wait, so these have no hurry.
+    /// The members of a waiting target's own NEGs. Thousands of targets may be waiting, so these
+    /// are read in the background.
     OwnMembers(Vec<Rc<Group>>),
     Clusters,
     Kubernetes(Rc<Cluster>),
 }
 
 impl Inventory<'_> {
-    /// The cheapest read that could turn something unproven into a verdict.
+    /// The cheapest read that could turn something unproven into a verdict, if there is one.
+    ///
+    /// The samples vary with the `round`. `is_waiting` is true if an earlier pass has already read
+    /// all of the search's own NEGs.
     pub fn next_read(&self, round: usize, is_waiting: bool) -> Option<NextRead> {
         let is_for_any = matches!(self.evidence.home, Home::Any);
         if is_for_any && self.search.wanted != Wanted::Rows {
@@ -51,10 +59,13 @@ impl Inventory<'_> {
             return Some(need);
         }
         let is_open = !uids.is_empty() || !without.is_empty();
-        let has_strangers = self.evidence.placements.values().any(|it| *it == Placement::Unknown);
-        // The rules of a live namesake elsewhere are tagged with the unseen cluster's name too.
+        let has_unknown_nodes =
+            self.evidence.placements.values().any(|it| *it == Placement::Unknown);
+        // For a deleted cluster that this run never saw, only its name in a firewall rule's tag is
+        // known. The listing shows whether a running cluster of that name has the tag.
         let is_unseen = matches!(self.evidence.home, Home::Deleted(None));
-        if (is_open && has_strangers || is_unseen) && self.clusters_listed.is_none() {
+        let needs_clusters = is_open && has_unknown_nodes || is_unseen;
+        if needs_clusters && self.clusters_listed.is_none() {
             return Some(NextRead::Clusters);
         }
         if !uids.is_empty()
@@ -68,7 +79,8 @@ impl Inventory<'_> {
         {
             return Some(NextRead::OwnMembers(own));
         }
-        // A `cluster_uid` makes them ours, so these are read only to see whether it is wrong.
+        // The config's `cluster_uid` already makes these NEGs ours. They are read only to catch a
+        // `cluster_uid` that is wrong.
         let vouched_for =
             self.ours().filter_map(|found| found.candidate.neg()).take(FURTHER_SAMPLE);
         if let Some(need) = self.unchecked_uid().and_then(|_| self.unread(vouched_for)) {
@@ -82,7 +94,8 @@ impl Inventory<'_> {
             .then(|| NextRead::Kubernetes(cluster.clone()))
     }
 
-    /// The same for every target, but for its `own`, so that they share the reads.
+    /// The target's `own` NEGs, and then samples that are the same for every target, so that
+    /// targets share those reads.
     fn further_samples<'s>(
         &'s self,
         uids: &BTreeSet<&String>,
@@ -110,10 +123,13 @@ impl Inventory<'_> {
         self.listings.negs.by_cluster.get(uid).into_iter().flatten()
     }
 
+    /// Whether the NEG's age and region allow it to be our cluster's.
     fn is_near(&self, neg: &Group) -> bool {
         self.evidence.rules_out(neg.created, neg.link.location()).is_none()
     }
 
+    /// A read of those `groups` that have not been read yet. `None` if there are none, or if
+    /// reading members was denied.
     fn unread<'s>(&self, groups: impl IntoIterator<Item = &'s Rc<Group>>) -> Option<NextRead> {
         let is_unread = |group: &&Rc<Group>| {
             let read = self.evidence.members.get(&group.creator);
@@ -124,7 +140,8 @@ impl Inventory<'_> {
         (!unread.is_empty() && self.denial.is_none()).then_some(NextRead::Members(unread))
     }
 
-    /// It knows the cluster's UID, a port's number, and which NEGs are a Service's.
+    /// Whether asking Kubernetes could help. It knows the cluster's UID, the number of a named
+    /// port, and which NEGs belong to a Service.
     fn kubernetes_could_tell(&self, lacks_uid: bool) -> bool {
         if lacks_uid || !self.search.is_for_a_match() {
             return lacks_uid;
@@ -137,7 +154,8 @@ impl Inventory<'_> {
             return false;
         }
         let is_anonymous = |neg: &Rc<Group>| matches!(neg.creator, Creator::Named(_));
-        self.unproven().next().is_some()
-            || !self.ours().any(is_match) && self.listings.negs.undescribed.iter().any(is_anonymous)
+        let may_have_anonymous_neg =
+            !self.ours().any(is_match) && self.listings.negs.undescribed.iter().any(is_anonymous);
+        self.unproven().next().is_some() || may_have_anonymous_neg
     }
 }

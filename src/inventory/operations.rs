@@ -1,7 +1,9 @@
-//! Waiting out the operations that may be a killed run's, or our own whose reply was lost.
+//! Waits for cluster operations that may be an earlier write of gke-latch's own.
 //!
-//! Such an update may be on its way and not show in the cluster yet. Later ones are other jobs',
-//! and matter only if GKE refuses our write for them.
+//! A killed run, or a write whose reply was lost, can leave an update running that the cluster does
+//! not show yet. A decision made meanwhile could be wrong. So the operations that were running at
+//! the first listing are *suspects*, and the worker waits for them to end. Later operations are
+//! other jobs', and matter only if GKE refuses our write because of them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -37,7 +39,8 @@ impl Suspects {
         self.have_ended.set(false);
     }
 
-    /// Lists once more, for one that had started by the first listing but was not in it yet.
+    /// Makes the next read list the operations again. Listings lag, so the first may have missed an
+    /// operation that had already started.
     pub fn check_again(&self) {
         self.have_ended.set(false);
     }
@@ -59,8 +62,8 @@ impl Suspects {
 }
 
 impl Reader {
-    /// A read of the cluster that began after every suspect that `matters` had ended. `matters`
-    /// also gets the operation's age, by Google's clock.
+    /// Reads the cluster after every suspect that `matters` has ended, and fails as busy until
+    /// then. `matters` also gets the operation's age, by Google's clock.
     pub async fn settled_cluster(
         &self,
         found: &Cluster,

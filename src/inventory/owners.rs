@@ -1,6 +1,8 @@
-//! Whose is a candidate? No I/O.
+//! Decides which cluster a candidate belongs to. No I/O.
 //!
-//! "Ours" and "another cluster's" each need evidence of their own. Anything else is unproven.
+//! A candidate is ours if its `cluster-uid` is our cluster's, or if its members run on our
+//! cluster's nodes. It is another cluster's only on evidence too, such as its age, its region or
+//! its nodes. Anything else is unproven.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -18,11 +20,11 @@ use crate::values::scope::ClusterQuery;
 /// The cluster that a search is about.
 #[derive(Clone, Default)]
 pub enum Home {
-    /// None is named.
+    /// The target names no cluster.
     #[default]
     Any,
     Present(Rc<Cluster>),
-    /// With how it last was, if this run has seen it.
+    /// The cluster no longer exists. This holds its last read, if this run has seen it.
     Deleted(Option<Rc<Cluster>>),
 }
 
@@ -38,13 +40,14 @@ impl Home {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
     Ours,
-    /// Only some of its members are on the cluster's nodes.
+    /// Only some of the group's members are on the cluster's nodes.
     Partly,
     Unproven(&'static str),
     Theirs(String),
 }
 
-/// Where a group's members run. Of several, the later one here says more.
+/// Where a group's members run. The variants are ordered from the weakest evidence to the
+/// strongest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Placement {
     Empty,
@@ -56,19 +59,20 @@ pub enum Placement {
     OnNodes,
 }
 
-/// Everything that is known of whose the groups are.
+/// All that is known about who owns the groups.
 #[derive(Default)]
 pub struct Evidence {
     pub home: Home,
-    /// The cluster's, if that is known.
+    /// The cluster's region, if it is known.
     pub region: Option<String>,
-    /// The cluster's, for `gone` only: a grant must also wait for a NEG in a Pod's second network.
+    /// The cluster's network. It is set only for `gone`, because a grant must also wait for a NEG
+    /// in a Pod's second network.
     pub network: Link,
-    /// Its name, and any location, as the config gives them.
+    /// The cluster's name and any location, as the config gives them.
     pub named: Option<ClusterQuery>,
-    /// From the config.
+    /// The config's `cluster_uid`.
     pub given_uid: Option<String>,
-    /// From Kubernetes, or from an endpoint on the cluster's nodes.
+    /// The cluster's UID, as proven by Kubernetes or by an endpoint on the cluster's nodes.
     pub proven_uid: Option<String>,
     /// The project's clusters, once they are needed.
     pub clusters: Vec<Rc<Cluster>>,
@@ -90,7 +94,7 @@ impl Evidence {
         self.given_uid.as_ref().or(self.proven_uid.as_ref())
     }
 
-    /// Whether the config says which cluster it means.
+    /// Whether ownership must be proven, which it must if the config names a cluster or its UID.
     pub fn is_needed(&self) -> bool {
         !matches!(self.home, Home::Any) || self.given_uid.is_some()
     }
@@ -106,7 +110,8 @@ impl Evidence {
             Some(group) => self.owner_of_group(group),
             None => Owner::Unproven("no group of it is known to be this cluster's yet"),
         };
-        // Anybody may give a new NEG to an old backend service, so its age counts only without one.
+        // A part's own age or region can show that it is not ours. A backend service's can only if
+        // it has no NEG, because anybody may attach a new NEG to an old backend service.
         let by_itself = match (&candidate.part, &candidate.backend) {
             (Some(part), _) => self.rules_out(part.created, part.link.location()),
             (None, Some(backend)) if candidate.neg().is_none() => {
@@ -120,7 +125,7 @@ impl Evidence {
         }
     }
 
-    /// The cluster whose it is shown to be, whether or not the search names one.
+    /// The cluster that is proven to own the candidate, whether or not the search names one.
     pub fn cluster_of(&self, candidate: &Candidate) -> Option<ClusterPath> {
         match (self.cluster(), self.placements.get(&candidate.group.as_ref()?.creator)) {
             (Some(ours), _) if self.owner(candidate) == Owner::Ours => Some(ours.path()),
@@ -129,18 +134,21 @@ impl Evidence {
         }
     }
 
-    /// A firewall rule's tag or a URL map's description names its cluster outright.
+    /// The owner of a part that names its cluster: a firewall rule in its tag, or a URL map in its
+    /// description. Returns `None` for any other part.
     fn owner_by_label(&self, part: &Part) -> Option<Owner> {
         let named = self.named.as_ref()?;
         let theirs = |why: &str| Some(Owner::Theirs(why.to_owned()));
         if let Some(link) = &part.cluster {
             let location = self.cluster().map(|ours| &ours.location).or(named.location.as_ref());
             let its_location = link.get("locations").or(link.get("zones"));
-            if link.name() != named.name || location.is_some_and(|it| Some(&**it) != its_location) {
+            let is_elsewhere = location.is_some_and(|it| Some(&**it) != its_location);
+            if link.name() != named.name || is_elsewhere {
                 return theirs("its description names another cluster");
             }
             return self.rules_out(part.created, None).map_or(Some(Owner::Ours), theirs);
         }
+        // Of the other parts, only a firewall rule names its cluster.
         part.link.get("firewalls")?;
         let targets = |cluster: &Rc<Cluster>| part.tags.iter().any(|tag| cluster.has_node_tag(tag));
         let has_name = part.tags.iter().any(|tag| labels::tagged_cluster(tag) == Some(&named.name));
@@ -156,7 +164,8 @@ impl Evidence {
     fn owner_of_group(&self, group: &Group) -> Owner {
         // A NEG that a user made and the controller adopted can be older than the cluster.
         let created = group.created.filter(|_| !matches!(group.creator, Creator::Named(_)));
-        // This comes before the UID, which a config may keep from a deleted cluster.
+        // Age and region are checked before the UID, because a config may still hold the UID of a
+        // deleted cluster.
         if let Some(reason) = self.rules_out(created, group.link.location()) {
             return Owner::Theirs(reason.to_owned());
         }
@@ -171,17 +180,18 @@ impl Evidence {
         {
             return Owner::Theirs(format!("it is a node pool of cluster {}", other.name));
         }
-        let uids = match &group.creator {
+        let has_our_uid = match &group.creator {
             Creator::Cluster(uid) => self.uid().map(|ours| uid == ours),
             _ => None,
         };
-        match (uids, self.placements.get(&group.creator)) {
+        match (has_our_uid, self.placements.get(&group.creator)) {
             (Some(true), _) => Owner::Ours,
             (_, Some(Placement::Elsewhere(cluster))) => {
                 Owner::Theirs(format!("its members are on the nodes of cluster {}", cluster.name))
             }
             (Some(false), _) => Owner::Theirs("its cluster-uid is different".to_owned()),
-            // A deleted cluster has no machines left, though a target pool still names them.
+            // A deleted cluster has no machines left, so running members are another's. A target
+            // pool is the exception, because it still lists deleted machines.
             (None, Some(Placement::Unknown))
                 if matches!(self.home, Home::Deleted(_)) && group.members.is_none() =>
             {
@@ -207,13 +217,15 @@ impl Evidence {
         !names.contains(&"") && names[0] != names[1]
     }
 
-    /// A project's number, or an id with a domain, may be spelt otherwise in a link.
+    /// Compares only plain project ids. A link may spell a project differently if the config gives
+    /// its number, or an id with a domain.
     fn is_in_another_project(&self, group: &Link) -> bool {
         let is_plain_id = |id: &str| id.starts_with(char::is_alphabetic) && !id.contains(':');
         self.cluster().is_some_and(|it| is_plain_id(&it.project) && it.project != group.project())
     }
 
-    /// What a controller makes is younger than its cluster, and in its region.
+    /// Says why a resource cannot be our cluster's, if so. Whatever a controller makes is newer
+    /// than its cluster, and in the cluster's region.
     pub fn rules_out(
         &self,
         created: Option<Timestamp>,
@@ -240,13 +252,15 @@ impl Evidence {
         }
     }
 
+    /// Where the members of all of one creator's groups run.
     fn place_all(&self, creator: &Creator) -> Placement {
         let groups = self.members.get(creator).into_iter().flatten();
         let placed: Vec<_> =
             groups.map(|(link, machines)| (link, self.place(link, machines))).collect();
         let best = placed.iter().map(|(_, placement)| placement.clone()).max();
         let best = best.unwrap_or(Placement::Empty);
-        // A `cluster-uid` has one owner. Groups of one name can be two clusters', zone by zone.
+        // A `cluster-uid` has one owner, so its best evidence decides. Groups that only share a
+        // name can belong to different clusters in different zones, so they must all agree.
         let agrees = |(link, placement): &(&Link, Placement)| match placement {
             Placement::Empty if best == Placement::OnNodes && link.is_neg() => {
                 !matches!(creator, Creator::Named(_)) || self.has_nodes_near(link)
@@ -267,7 +281,8 @@ impl Evidence {
         let count_on = |cluster: &Cluster| {
             machines.iter().filter(|machine| is_node(cluster, group, machine)).count()
         };
-        // An instance group can mix clusters. The others have one owner, so one node is enough.
+        // An instance group can hold nodes of several clusters, so all its members must be one
+        // cluster's. Any other group has one owner, so one node is enough.
         let enough = if group.get("instanceGroups").is_some() { machines.len() } else { 1 };
         match self.cluster().map_or(0, |ours| count_on(ours)) {
             0 => match self.clusters.iter().find(|other| count_on(other) >= enough) {
@@ -280,7 +295,8 @@ impl Evidence {
         }
     }
 
-    /// The listing may show a pool of the cluster's that its own read does not.
+    /// Whether a listed cluster is ours. The listing may show a new pool that our own read of the
+    /// cluster lacks, and that pool must not pass for another cluster's.
     fn is_ours(&self, listed: &Cluster) -> bool {
         self.cluster().is_some_and(|ours| ours.identity() == listed.identity())
     }

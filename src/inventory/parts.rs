@@ -1,5 +1,8 @@
-//! The rest of a load balancer that blocks the deletion of a network: target pools, instance
-//! groups, the controller's firewall rules and Gateways' URL maps.
+//! Lists the *parts* of load balancers that are neither a Service's NEGs nor its backend services:
+//! target pools, instance groups, firewall rules, and Gateways' URL maps.
+//!
+//! Only `gone` needs these, because they can block the deletion of a network. Each becomes a
+//! candidate, and is judged like any other.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -61,7 +64,8 @@ pub async fn list(
     [&pools.1, &groups.1, &maps.gaps].iter().try_for_each(|gaps| gaps.require_none_in(region))?;
     let mut candidates = [&pools.0[..], &groups.0].concat();
     candidates.retain(|part| search.covers_part(part.service.as_deref()));
-    // Those that answer 404 and 500 have no groups, so only a URL map can tell whose they are.
+    // A Gateway's backend services for 404 and 500 replies have no groups, so only a URL map can
+    // tell whose they are.
     let groupless = listings.backends.by_name.values().flatten().filter(|backend| {
         let is_groupless = backend.name.starts_with(GATEWAY) && backend.groups().next().is_none();
         is_whole && is_groupless && search.fits(backend) && reader.place.project == project
@@ -81,7 +85,8 @@ async fn aggregated(reader: &Reader, of: &Collection) -> Result<Rc<(Vec<Candidat
     reader.shared(|reads| &reads.parts, &format!("{project} {}", of.name), read).await
 }
 
-/// A node pool's own instance groups go with the cluster, so only the controller's count.
+/// The candidate for a target pool or an instance group. A node pool's own instance groups are
+/// deleted with the cluster, so only the Ingress controller's (`k8s-ig`) count.
 fn of_group(listed: &Listed) -> Option<Candidate> {
     let (link, candidate) = (&listed.self_link, Candidate::of_part(listed));
     let mut group = Group { network: listed.network.clone(), ..Group::by_name(link) };
@@ -95,23 +100,24 @@ fn of_group(listed: &Listed) -> Option<Candidate> {
     Some(Candidate { group: Some(Rc::new(group)), ..candidate })
 }
 
-/// What tells whose a Gateway's part is: the cluster that a URL map names, or else a group that the
-/// map leads to.
+/// Evidence of which cluster a Gateway's part belongs to: the cluster that a URL map's description
+/// names, or else a group that the map leads to.
 #[derive(Clone, Default)]
 struct Clue {
     cluster: Option<Link>,
     group: Option<Rc<Group>>,
 }
 
-/// The Gateways' URL maps, and the backend services that go with them. One goes with a map if the
-/// map leads to it, or if both names start with the same `gkegw1-ID-`.
+/// The candidates for Gateways' URL maps, and for their backend services without groups. Such a
+/// backend service takes the clues of a map that leads to it, or whose name starts with the same
+/// `gkegw1-ID-`.
 fn of_gateways<'a>(
     maps: &UrlMaps,
     groupless: impl Iterator<Item = &'a Rc<BackendService>>,
     listings: &Listings,
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
-    // By a backend service's path, and by ID.
+    // Each map's clues, under the paths of its backend services and under its Gateway ID.
     let mut known: HashMap<&str, Vec<Clue>> = HashMap::new();
     for (map, routing) in &maps.all {
         let (link, clues) = (&map.self_link, clues_of(map, routing, listings));
@@ -134,7 +140,7 @@ fn of_gateways<'a>(
     candidates
 }
 
-/// There are none if the map is not a Gateway's.
+/// The clues to a URL map's owner. Returns none if the map is not a Gateway's.
 fn clues_of(map: &UrlMap, routing: &Routing, listings: &Listings) -> Vec<Clue> {
     let cluster = labels::gateway_cluster(&map.description).map(Into::into);
     if cluster.is_none() && !map.self_link.name().starts_with(GATEWAY) {
@@ -151,7 +157,7 @@ fn clues_of(map: &UrlMap, routing: &Routing, listings: &Listings) -> Vec<Clue> {
     if clues.is_empty() { vec![Clue { cluster, group: None }] } else { clues }
 }
 
-/// One creator's groups in one region have one owner, so the youngest stands for them all.
+/// Keeps only the newest group of each creator and region, since all of those have the same owner.
 /// Otherwise every part would be paired with every group of its cluster.
 fn drop_repeats(clues: &mut Vec<Clue>) {
     clues.sort_by_key(|clue| Reverse(clue.group.as_ref().map(|group| group.created)));

@@ -1,4 +1,6 @@
-//! How one target reads the cloud: where, how fresh, and whether within the budget for waiting.
+//! One target's access to the cloud. A `Reader` knows the target's project and cluster, how fresh
+//! its reads must be, and whether they count against the request budget for waiting. The engine
+//! makes a new one for each pass.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -20,7 +22,7 @@ use crate::values::scope::Place;
 
 /// How long a target that will check again waits for a read that it starts in the background.
 const BRIEF_PATIENCE: Duration = Duration::from_millis(200);
-/// The same, in a run that checks only once. It covers a connection's timeout.
+/// The same wait in a run that checks only once. It is longer than a connection's timeout.
 const FULL_PATIENCE: Duration = Duration::from_secs(7);
 
 /// Picks one sort of read from `Reads`.
@@ -32,13 +34,14 @@ pub struct Reader {
     pub place: Rc<Place>,
     /// True under `if_missing: skip`. An absence then ends the target, so it needs more evidence.
     pub skips_missing: bool,
-    /// It shares only reads that began at this time or later.
+    /// The target uses another's read only if that began at this time or later.
     pub since: Instant,
-    /// Whether it repeats an earlier check, so that its requests keep to the budget.
+    /// Whether the target is repeating a check. Its requests then keep to the budget.
     pub is_waiting: bool,
-    /// In the last check: a URL or a control plane that has answered is not probed again.
+    /// True in the last check, if nothing was written since the target ended. A URL or a control
+    /// plane that has answered is then not probed again.
     pub trusts_earlier_probes: bool,
-    /// Those that the engine has yet to log.
+    /// The warnings that the engine has yet to log.
     pub warnings: Rc<RefCell<Vec<String>>>,
 }
 
@@ -52,7 +55,7 @@ impl Reader {
         Self { since, ..self.clone() }
     }
 
-    /// The same reader, content with any read of this round.
+    /// A copy of this reader that accepts any read of this round.
     pub fn of_round(&self) -> Self {
         self.since(self.since.min(self.cloud.rounds.began()))
     }
@@ -76,7 +79,7 @@ impl Reader {
         Box::pin(sort(&cloud.reads).get(key, freshness, read))
     }
 
-    /// A direct read of one of Compute's resources. `None`: it is not there.
+    /// Reads one Compute resource directly. Returns `None` if it does not exist.
     pub async fn get<T: DeserializeOwned + 'static>(
         &self,
         sort: Sort<T>,
@@ -86,7 +89,7 @@ impl Reader {
         optional(self.shared(sort, link.path(), self.api().get(collection, link)).await)
     }
 
-    /// The latest result of a read that this target does not wait for. `None`: there is none yet.
+    /// Runs `read` in the background, and returns its latest result if there is one yet.
     pub async fn in_background<T: Clone + 'static>(
         &self,
         job: &Background<T>,

@@ -1,4 +1,5 @@
-//! Which hosts a URL map sends to which backend services. No I/O.
+//! Works out which hosts and paths a URL map sends to which backend services. The waits for
+//! `address`, `certificate` and `url` use this, and so does `list`. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -76,7 +77,8 @@ impl Routing {
         self.by_backend.get(backend).into_iter().flatten().map(String::as_str).collect()
     }
 
-    /// The rule that takes a host, which is the longest that fits, and where it leads.
+    /// The host rule that applies to `host`, and the backend services that it leads to. An exact
+    /// name wins, and then the longest wildcard.
     pub fn rule_for(&self, host: &str) -> Option<(&String, &BTreeSet<Link>)> {
         let wildcards = || {
             self.by_host.iter().filter(|(pattern, _)| {
@@ -109,7 +111,8 @@ pub fn answering(map: &UrlMap, host: &str, path: &str) -> BTreeSet<Link> {
     services
 }
 
-/// The longest of the `pathRules`, or the `routeRules` up to the first that is sure to apply.
+/// Collects the backend services that may get `path`: that of the longest matching path rule, or
+/// else those of the route rules up to the first that is sure to apply, or else the default.
 fn collect_for(path: &str, matcher: &Value, services: &mut BTreeSet<Link>) {
     let rank = |pattern: &Value| match pattern.as_str()?.strip_suffix('*') {
         Some(prefix) => path.starts_with(prefix).then_some(prefix.len()),
@@ -134,7 +137,8 @@ fn collect_for(path: &str, matcher: &Value, services: &mut BTreeSet<Link>) {
     collect_services(&matcher["defaultRouteAction"], services);
 }
 
-/// `None`: it depends on a pattern, a header, the query or the case.
+/// Whether a route's match rule applies to `path`. Returns `None` if that depends on a regular
+/// expression, a header, the query or letter case.
 fn applies(rule: &Value, path: &str) -> Option<bool> {
     let fits = match (rule["prefixMatch"].as_str(), rule["fullPathMatch"].as_str()) {
         _ if rule["ignoreCase"] == true => return None,
@@ -149,7 +153,8 @@ fn items(json: &Value) -> impl Iterator<Item = &Value> {
     json.as_array().into_iter().flatten()
 }
 
-/// The controller copies an Ingress's default into every matcher, even where `/*` takes all paths.
+/// Collects the backend services that a matcher can reach. The controller copies an Ingress's
+/// default into every matcher, but no request reaches it if `/*` takes all paths.
 fn collect_reachable(matcher: &Value, services: &mut BTreeSet<Link>) {
     let rules = &matcher["pathRules"];
     let is_shadowed = items(rules).flat_map(|rule| items(&rule["paths"])).any(|path| path == "/*");

@@ -1,4 +1,4 @@
-//! What a target, or `list`, asks to have found.
+//! What a target, or `list`, wants the inventory to find. A kind builds a `Search` from its keys.
 
 use std::fmt::{self, Display};
 
@@ -28,7 +28,7 @@ pub enum Wanted {
     /// The backend services of a Service port that are proven ours.
     #[default]
     BackendServices,
-    /// The same, and the certainty that there is no other.
+    /// The same, but the unproven ones are reported too. A revocation must not miss any.
     AllBackendServices,
     Negs,
     /// Whatever could stand in the way of deleting the cluster.
@@ -39,25 +39,25 @@ pub enum Wanted {
 
 #[derive(Clone)]
 pub struct Wildcard {
-    /// `None`: every one.
+    /// `None` means every namespace.
     pub namespace: Option<Name>,
 }
 
-/// With neither a Service nor a name, it is for the whole cluster or project.
+/// A search with neither a Service nor a name is for the whole cluster or project.
 #[derive(Clone, Default)]
 pub struct Search {
     pub wanted: Wanted,
     pub service: Option<ObjectName>,
-    /// In place of one Service.
+    /// Set instead of `service`, for `NAMESPACE/*` or `*/*`.
     pub wildcard: Option<Wildcard>,
     /// What the wildcard leaves out.
     pub except: Vec<Exception>,
     pub port: Option<Port>,
-    /// Whether several ports of the Service are no ambiguity.
+    /// If true, a Service with several ports matches on all of them, instead of being refused.
     pub takes_every_port: bool,
-    /// The backend service's.
+    /// The backend service's name.
     pub name: Option<Name>,
-    /// The backend service's, or `global`.
+    /// The backend service's region, or `global`.
     pub region: Option<Region>,
     pub ingress: Option<ObjectName>,
     pub gateway: Option<ObjectName>,
@@ -69,7 +69,8 @@ pub struct Search {
 }
 
 impl Search {
-    /// A name alone needs no proof, and ignores the cluster.
+    /// Whether the search gives only a backend service's name. That needs no proof of ownership,
+    /// and ignores the cluster.
     pub fn is_by_name(&self) -> bool {
         self.service.is_none() && self.name.is_some()
     }
@@ -78,17 +79,20 @@ impl Search {
         self.wildcard.as_ref()?.namespace.as_deref()
     }
 
-    /// Whether it is for some Services only, and not for all that a cluster has. An app in `except`
-    /// keeps what the cluster's load balancers share, such as the controller's instance groups.
+    /// Whether the search is for some Services only, and not for all of a cluster's. That includes
+    /// a search with `except`, because an excepted app keeps the shared parts alive, such as the
+    /// controller's instance groups.
     pub fn picks_services(&self) -> bool {
         self.service.is_some() || self.namespace().is_some() || !self.except.is_empty()
     }
 
-    /// A part with no Service is shared by the cluster's load balancers, and goes with the last.
+    /// Whether the search includes a part of this Service. A part with no Service is shared by the
+    /// cluster's load balancers, so only a search for the whole cluster includes it.
     pub fn covers_part(&self, service: Option<&str>) -> bool {
         if service.is_some() { self.covers(service) } else { !self.picks_services() }
     }
 
+    /// Whether the search includes this Service. `None` stands for a Service that is not known.
     pub fn covers(&self, service: Option<&str>) -> bool {
         let is_excepted = |service| self.except.iter().any(|item| item.has_service(service));
         // An excepted app keeps GKE's default backend alive, so `gone` cannot wait for that.
@@ -104,17 +108,19 @@ impl Search {
         }
     }
 
-    /// Whether it is to act on one port of a Service, and not to take stock.
+    /// Whether the search picks resources to act on. `gone` and `list` only report what exists.
     pub fn is_for_a_match(&self) -> bool {
         !matches!(self.wanted, Wanted::Leftovers | Wanted::Rows)
     }
 
-    /// Whether it is for many apps, of which one that cannot be read must not hold up the others.
+    /// Whether the search is for many apps. One app that cannot be read must then not delay the
+    /// rest.
     pub fn is_for_many_apps(&self) -> bool {
         self.wanted == Wanted::Rows || self.is_for_a_match() && self.wildcard.is_some()
     }
 
-    /// Only a cluster's nodes and tag tell whose a target pool or a firewall rule is.
+    /// Whether `parts` must be listed. That needs a cluster, because only its nodes and their tag
+    /// tell who owns a target pool or a firewall rule.
     pub fn wants_parts(&self, place: &Place) -> bool {
         self.wanted == Wanted::Leftovers && place.cluster.is_some() && self.name.is_none()
     }

@@ -13,7 +13,7 @@ pub struct Change {
     pub added: Vec<Item>,
     /// How many items of the resource's list stay.
     pub kept: usize,
-    /// The start of that list before the change, for a message.
+    /// The list before the change, shortened for a message.
     pub stored: Option<String>,
     /// Set if the resource is an app's IAP policy.
     pub admission: Option<Box<Admission>>,
@@ -107,6 +107,7 @@ impl Change {
         self.kept + self.switches.iter().filter(|switch| switch.before == switch.after).count()
     }
 
+    /// What the change does, as verbs and their objects.
     fn deeds(&self) -> Vec<(Verb, String)> {
         if let Some(Admission { granted, revoked, .. }) = self.admission.as_deref() {
             let revoked = revoked.iter().map(|member| (Verb::Revoke, member.clone()));
@@ -134,8 +135,8 @@ impl Change {
     }
 }
 
-/// One target's changes as clauses, such as "revoked user:ana@example.com from 2 apps: a/b, c/d".
-/// They name apps, but no other resource.
+/// Puts one target's changes into clauses, such as "revoked user:ana@example.com from 2 apps: a/b,
+/// c/d". The clauses name apps, but no other resources.
 pub fn in_words(changes: &[Change], tense: Tense) -> Vec<String> {
     let mut apps_by_deed: BTreeMap<(Verb, String), BTreeSet<&str>> = BTreeMap::new();
     for change in changes {

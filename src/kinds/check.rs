@@ -1,4 +1,5 @@
-//! Checking a target's keys: what a kind is given, what it returns, and rules that kinds share.
+//! Checks a target's keys while the config is read, before any request. This file has what a kind
+//! is given (`Context`), what it returns (`Checked`), and the rules that kinds share.
 
 use std::net::Ipv4Addr;
 
@@ -17,7 +18,7 @@ use crate::yaml::node::{ConfigError, Node};
 
 /// A target's keys, as they are written.
 pub trait Keys: DeserializeOwned + JsonSchema {
-    /// Those that ask for a change. `wait` ignores them.
+    /// The keys that ask for a change. The `wait` command ignores them.
     const DESIRED: &[&str];
 
     /// Checks the rules that span several keys.
@@ -28,14 +29,14 @@ pub trait Keys: DeserializeOwned + JsonSchema {
 #[derive(Default)]
 pub struct Checked {
     pub output_keys: Vec<&'static str>,
-    /// What it may write to, in the config's words.
+    /// The resource that the target may write to, in the config's words.
     pub resource: Option<String>,
     pub demand: Demand,
-    /// Whether it finds its resource by name alone.
+    /// Whether the target finds its resource by name alone.
     pub ignores_cluster: bool,
-    /// Whether it needs the runner's address.
+    /// Whether the target needs the runner's address.
     pub uses_self: bool,
-    /// The kinds whose targets on its cluster must have made their changes before it is checked.
+    /// The target is checked only after the targets of these kinds have changed its cluster.
     pub follows: &'static [&'static str],
 }
 
@@ -44,7 +45,7 @@ impl Checked {
         Self { output_keys: outputs.iter().map(|(key, _)| *key).collect(), ..Self::default() }
     }
 
-    /// Its demand, with the runner's `own` address in place of `self` once that is known.
+    /// The target's demand, with the runner's `own` address in place of `self` once that is known.
     pub fn demand_at(&self, own: Option<Ipv4Addr>) -> Demand {
         let mut demand = self.demand.clone();
         if let Some(own) = own.filter(|_| self.uses_self) {
@@ -88,7 +89,7 @@ pub fn require_consistent(demand: &Demand, key: &'static str) -> Result<(), Mist
     }
 }
 
-/// Other objects' names may have dots. A Service's cannot, so this one is its DNS name.
+/// Refuses a Service name with dots, which is probably a DNS name such as `web.shop.svc`.
 pub fn require_service_name(service: &ObjectName) -> Result<(), Mistake> {
     let (_, name) = service.parts();
     let what = "a Service's name, which has no dots; write namespace/name";
@@ -96,7 +97,7 @@ pub fn require_service_name(service: &ObjectName) -> Result<(), Mistake> {
 }
 
 impl Context<'_> {
-    /// Any target takes these, and they are read before its own.
+    /// The keys that every kind of target takes. They are read before the kind's own keys.
     pub const COMMON_KEYS: [&'static str; 4] = ["project", "cluster", "location", "if_missing"];
 
     pub fn require_cluster(&self, key: &'static str, what: &str) -> Result<(), Mistake> {
@@ -105,7 +106,8 @@ impl Context<'_> {
         require(self.place.cluster.is_some(), key, message)
     }
 
-    /// For the lists that ask for a change: one that expands to nothing passes for success.
+    /// Warns if one of these lists comes from a variable that is unset. The target would change
+    /// nothing, and still succeed.
     pub fn warn_if_unset(&self, dotted_keys: &[&str]) {
         for path in dotted_keys {
             let node = path.split('.').try_fold(self.keys, Node::get);
@@ -115,7 +117,8 @@ impl Context<'_> {
         }
     }
 
-    /// For a key that grants, adds or waits, if it `is_given`.
+    /// Refuses `if_missing: skip` together with a key that grants, adds or waits, if that
+    /// `is_given`.
     pub fn forbid_skip(&self, key: &'static str, is_given: bool) -> Result<(), Mistake> {
         let skip = self.spelling.spell("if_missing: skip");
         let message = format!(

@@ -1,4 +1,5 @@
-//! What a target asks of a resource, in a form that shows when two targets ask opposite things.
+//! What a target asks of a resource, in a form that shows when two targets ask opposite things. The
+//! config compares demands before the run, and the engine again once the resources are known.
 
 use std::collections::BTreeSet;
 
@@ -6,13 +7,15 @@ use crate::reason::Reason;
 
 #[derive(Clone, Debug, Default)]
 pub struct Demand {
-    /// The parts of the resource that it is about, such as pools or a binding. `None`: all.
+    /// The parts of the resource that the demand is about, such as pools or a binding. `None` means
+    /// all parts.
     pub parts: Option<BTreeSet<String>>,
     pub wants: BTreeSet<String>,
     pub rejects: BTreeSet<String>,
-    /// Rejects everything that it does not want.
+    /// If true, the demand rejects everything that is not in `wants`.
     pub exclusive: bool,
-    /// A name and a version of its part. What it wants leaves every other version of that name.
+    /// For a binding with a condition: its role and title, and then its expression and description.
+    /// Granting a member here removes that member from the same title's other versions.
     pub version: Option<(String, String)>,
 }
 

@@ -1,7 +1,8 @@
-//! What the engine asks of a kind of target.
+//! The `Kind` trait: what the engine asks of each kind of target.
 //!
-//! A kind reads and concludes. It never writes, pauses or retries: the engine does that. Its
-//! methods come in the order in which the engine calls them.
+//! A kind only reads and decides. The engine does all the writing, pausing and retrying. The
+//! methods are listed in the order in which the engine calls them. A resource's worker calls those
+//! from `read` to `may_select`, and the target's own loop calls the rest.
 
 use std::rc::Rc;
 
@@ -18,11 +19,11 @@ pub type Output<Found> = (&'static str, fn(&Found) -> String);
 pub trait Kind: Sized + 'static {
     /// What a target has found, from which its checks, its summary and its outputs follow.
     type Found;
-    /// One of the resources that it has selected.
+    /// One of the resources that a target has selected.
     type Resource;
     /// A direct read of such a resource.
     type Stored;
-    /// What it keeps from one pass to the next.
+    /// What a target keeps from one pass to the next.
     type Memory: Default;
 
     const OUTPUTS: &[Output<Self::Found>];
@@ -73,8 +74,8 @@ pub trait Kind: Sized + 'static {
         Ok(())
     }
 
-    /// Whether its verdict depends on what other targets want of the same resource. It is then
-    /// checked only after they have converged.
+    /// Whether the target's verdict depends on what other targets want of the same resource. If so,
+    /// it is checked only after they have made their changes.
     fn depends_on_others(&self) -> bool {
         false
     }
@@ -98,10 +99,10 @@ pub trait Kind: Sized + 'static {
         Ok(())
     }
 
-    /// How things stand at the end. `made` are this target's changes.
+    /// Describes the final state, for the report. `made` are this target's changes.
     fn summary(&self, found: &Self::Found, made: &[Change]) -> String;
 
-    /// The dangers that it sees and leaves alone.
+    /// Warnings about risks that the target sees but does not change.
     fn warnings(&self, _found: &Self::Found) -> Vec<String> {
         Vec::new()
     }
@@ -110,8 +111,8 @@ pub trait Kind: Sized + 'static {
 pub struct Selection<K: Kind> {
     pub found: K::Found,
     pub resources: Vec<(ResourceId, K::Resource)>,
-    /// Whether the target speaks of everything that matches. No direct read can show that nothing
-    /// is missing, so a second listing must.
+    /// Whether the target is about everything that matches, as a wildcard is. No direct read can
+    /// show that no match was missed, so the engine confirms that with a second listing.
     pub is_a_set: bool,
     /// Why there may be more to select. The target works on what it has, but cannot succeed yet.
     pub doubt: Option<Reason>,
@@ -123,11 +124,12 @@ impl<K: Kind> Selection<K> {
     }
 }
 
-/// Which worker a resource has.
+/// Identifies a resource. Targets whose resources have the same `key` share one worker.
 pub struct ResourceId {
-    /// Equal however the config spells the resource, and different for a namesake made later.
+    /// The same however the config spells the resource, but different if the resource is deleted
+    /// and made again under the same name.
     pub key: String,
-    /// For the message about targets that ask opposite things. `None`: it is only read.
+    /// The name in the message about targets that ask opposite things. `None` if it is only read.
     pub name: Option<String>,
     /// The cluster or network that it is part of, on which Google runs one write at a time.
     pub part_of: Option<String>,
@@ -158,13 +160,15 @@ pub struct Reading<K: Kind> {
 
 pub enum Decision {
     AsAsked,
-    /// It is as asked only because something is absent, which a lagging read could show too.
+    /// The resource is as asked because something is absent. A lagging read could show that too, so
+    /// the worker confirms it with a later read.
     AsAskedByAbsence,
     Change(Change),
 }
 
 impl Decision {
-    /// `removes`: the target asks for something to be absent.
+    /// The decision when nothing must change. `removes` says that the target asks for something to
+    /// be absent.
     pub fn as_asked(removes: bool) -> Self {
         if removes { Self::AsAskedByAbsence } else { Self::AsAsked }
     }

@@ -1,4 +1,10 @@
-//! The kinds of target, and the one list of the config's sections that make them.
+//! The kinds of target. A kind defines its config keys, selects its resources, decides what must
+//! change, and checks its waits. The engine does the writing, the pausing and the retrying.
+//!
+//! Start with `kind`, the trait that the engine calls. `backend`, `gone`, `neg`, `peering` and
+//! `cluster` implement it, and `neg` is the simplest. `check` validates keys, `demand` finds
+//! targets that contradict each other, `change` describes an edit, and `permissions` builds the
+//! role that a config needs. `SECTIONS`, below, maps the config's sections to kinds.
 
 pub mod backend;
 pub mod change;

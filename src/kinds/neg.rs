@@ -1,4 +1,5 @@
-//! A Service's NEGs. They are only found.
+//! The `negs` kind, which waits for a Service's network endpoint groups and outputs their names. It
+//! changes nothing. The inventory finds the NEGs, and this file checks their zones.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -28,7 +29,8 @@ use crate::values::names::{Name, ObjectName, Port, is_location, is_zone, region_
 use crate::values::scope::Place;
 use crate::values::text::{join, list};
 
-/// GKE makes a Service's NEGs zone by zone. One that has not come by then may never come.
+/// GKE makes a Service's NEGs one zone at a time. Unless `zones` is set, a target waits this long
+/// after the newest NEG for the other zones, which may never get one.
 const ZONES_FOLLOW_WITHIN: SignedDuration = SignedDuration::from_mins(1);
 
 /// The network endpoint groups of a Kubernetes Service. They are found, never changed.
@@ -63,7 +65,7 @@ impl State {
         self.negs.iter().map(|neg| part(&neg.link)).collect()
     }
 
-    /// By Google's clock.
+    /// Whether the newest NEG is so new, by Google's clock, that more zones may follow.
     fn is_young(&self) -> bool {
         let now = self.cluster.as_ref().and_then(|cluster| cluster.read_at);
         let newest = self.negs.iter().filter_map(|neg| neg.created).max();
@@ -208,7 +210,8 @@ impl NegSettings {
             })
         };
         match find(self.search()).await {
-            // Only the backend services tell whether the other ports are a mesh's.
+            // Several ports have NEGs. The backend services may show that only a mesh uses the
+            // others.
             Err(reason) if matches!(reason.sort, Sort::Refused) && self.port.is_none() => {
                 find(Search { skips_backends: false, ..self.search() }).await
             }
@@ -228,7 +231,8 @@ impl NegSettings {
     }
 
     fn require_zones(&self, state: &State) -> Result<(), Reason> {
-        let wanted = if self.wants_all_zones() || self.zones.is_empty() && state.is_young() {
+        let more_may_come = self.zones.is_empty() && state.is_young();
+        let wanted = if self.wants_all_zones() || more_may_come {
             state.pool_zones()
         } else {
             self.zones.iter().map(|zone| &**zone).collect()

@@ -1,4 +1,5 @@
-//! The smallest custom role for a config, per project.
+//! Builds the smallest custom role that a config needs in each project, for the `permissions`
+//! command. Each kind adds the permissions for its own requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -57,7 +58,7 @@ impl Permissions {
         }
     }
 
-    /// For reads that only explain a wait.
+    /// Adds permissions that are only used to explain a wait.
     pub fn optional(&mut self, project: &str, permissions: impl IntoIterator<Item: Into<String>>) {
         self.role(project).optional.extend(permissions.into_iter().map(Into::into));
     }
@@ -66,7 +67,8 @@ impl Permissions {
         self.role(project).notes.insert(note.to_owned());
     }
 
-    /// `if_missing: skip` checks that the cluster is not just at another location.
+    /// Adds what `if_missing: skip` needs, to check that a missing cluster is not just at another
+    /// location.
     pub fn skip(&mut self, place: &Place) {
         self.read(place.cluster_project(), place.cluster.as_ref().map(|_| LIST_CLUSTERS));
     }
@@ -88,7 +90,7 @@ impl Permissions {
         }
     }
 
-    /// For the inventory, and for reading what it finds directly.
+    /// Adds what the inventory needs for a search, and for reading its results directly.
     pub fn search(&mut self, place: &Place, search: &Search) {
         let project = if search.is_by_name() { &place.project } else { place.cluster_project() };
         self.read(project, NEGS.list_permissions());

@@ -11,7 +11,8 @@ use crate::google::error::Result;
 pub struct Background<T>(RefCell<Option<Job<T>>>);
 
 struct Job<T> {
-    /// What the read is about. A result about anything else is discarded.
+    /// What the read is about, such as a cluster's identity. If the caller asks about another
+    /// subject, the job and its result are discarded.
     subject: String,
     running: Option<JoinHandle<Result<T>>>,
     latest: Option<(Instant, Result<T>)>,
@@ -24,8 +25,11 @@ impl<T> Default for Background<T> {
 }
 
 impl<T: Clone + 'static> Background<T> {
-    /// The latest result, if there is one yet. If that is older than `max_age`, `read` is started,
-    /// and gets the time `patience` to answer at once.
+    /// Returns the latest result, or `None` if no read has finished yet.
+    ///
+    /// Starts `read` if that result is missing or older than `max_age`, and no read is running. The
+    /// caller waits up to `patience` for a read that it has just started, unless the previous read
+    /// failed.
     pub async fn latest(
         &self,
         subject: &str,

@@ -13,7 +13,8 @@ use tokio::time::Instant;
 
 use crate::google::timing::{Pauses, Timing};
 
-/// However many targets wait, their background reads then never fill the request budget.
+/// At most this many background reads start in a round, so that they never use up the request
+/// budget, however many targets wait.
 const BACKGROUND_READS_A_ROUND: usize = 4;
 
 pub struct Rounds {
@@ -59,6 +60,7 @@ impl Rounds {
         }
     }
 
+    /// Sleeps until the next tick. The first target to wake begins the new round.
     pub async fn wait_for_next(&self) {
         let number = self.number();
         let draw = || Instant::now() + self.pauses.borrow_mut().next();

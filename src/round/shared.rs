@@ -1,4 +1,7 @@
-//! One sort of read, made once for all the targets that need it in a round.
+//! A cache for one sort of read, so that all the targets of a round share one request.
+//!
+//! `inventory/cloud.rs` has one `Shared` for each sort. Every caller says how old a result it
+//! accepts, and nothing is kept beyond its round.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -14,19 +17,21 @@ pub struct Shared<T> {
     slots: RefCell<HashMap<String, Rc<Slot<T>>>>,
 }
 
-/// Which of other callers' reads a caller accepts.
+/// Which cached results a caller accepts.
 pub struct Freshness {
-    /// Those of earlier rounds are dropped, unless they are still under way.
+    /// The current round. Results of earlier rounds are dropped, unless a caller is still using
+    /// them.
     pub round: usize,
-    /// Only one that began at this time or later.
+    /// The caller accepts only a read that began at this time or later.
     pub since: Instant,
-    /// Whether the caller's own request would keep to the budget.
+    /// Whether the caller only repeats a check, so that its request may be delayed by the budget.
     pub is_waiting: bool,
 }
 
 struct Slot<T> {
     latest: RefCell<Option<Read<T>>>,
-    /// Held during a read. There are two, so that an urgent read never queues behind the budget.
+    /// One of these two locks is held during a read. Urgent callers have their own, so that they
+    /// never queue behind a request that the budget is delaying.
     urgent: Mutex<()>,
     waiting: Mutex<()>,
     finished_reads: Cell<usize>,
@@ -44,7 +49,7 @@ impl<T> Default for Shared<T> {
 }
 
 impl<T> Shared<T> {
-    /// The result of another caller's read of `key`, or else of `read`.
+    /// Returns the cached result for `key` if that is fresh enough, and otherwise runs `read`.
     pub async fn get(
         &self,
         key: &str,
@@ -56,14 +61,15 @@ impl<T> Shared<T> {
         let queue = if freshness.is_waiting { &slot.waiting } else { &slot.urgent };
         let _reading = queue.lock().await;
         if let Some(Read { began, result }) = &*slot.latest.borrow() {
-            // A passing error goes only to those who waited for it, so a retry repeats the request.
+            // A temporary error is shared only with the callers that were already queued for that
+            // read. A later caller is retrying, and so needs a new request.
             let is_old_error = slot.finished_reads.get() == finished_before
                 && result.as_ref().is_err_and(|error| error.class.is_passing());
             if *began >= freshness.since && !is_old_error {
                 return result.clone();
             }
         }
-        // A large listing is not held twice.
+        // The old result is dropped first, so that a large listing is never in memory twice.
         slot.latest.take();
         let began = Instant::now();
         let result = read.await.map(Rc::new);
@@ -74,7 +80,8 @@ impl<T> Shared<T> {
 
     fn slot(&self, key: &str, round: usize) -> Rc<Slot<T>> {
         let mut slots = self.slots.borrow_mut();
-        if self.round.replace(round) != round {
+        if self.round.get() != round {
+            self.round.set(round);
             let is_in_use = |slot: &Rc<Slot<T>>| Rc::strong_count(slot) > 1;
             slots.retain(|_, slot| is_in_use(slot));
         }

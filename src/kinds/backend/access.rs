@@ -1,4 +1,5 @@
-//! Who is admitted to a backend service, and by which binding. No I/O.
+//! Works out who may pass IAP to a backend service, and by which binding. The checks in `rule` use
+//! this, and so does `list`. No I/O.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -45,7 +46,8 @@ pub struct Grant<'a> {
     pub layer: &'a Layer,
 }
 
-/// Groups are not expanded, and a `deleted:` member can sign in nowhere.
+/// Every grant in these policies that lets a member pass IAP. Groups are not expanded. `deleted:`
+/// members are left out, because they cannot sign in.
 pub fn admitted<'a>(layers: impl IntoIterator<Item = &'a Layer>, roles: &Roles) -> Vec<Grant<'a>> {
     let mut grants = Vec::new();
     for layer @ Layer { level, policy, .. } in layers {
@@ -57,18 +59,21 @@ pub fn admitted<'a>(layers: impl IntoIterator<Item = &'a Layer>, roles: &Roles) 
     grants
 }
 
-/// Any condition may hold, but a plain expiry that has passed.
+/// Whether a binding lets its members pass IAP. Conditions are not evaluated: each is assumed to be
+/// true, except a plain expiry that has passed.
 pub fn admits(binding: &Binding, policy: &Policy, level: Level, roles: &Roles) -> bool {
     let has_permission = match roles.get(&binding.role) {
         Some(known) => *known,
-        // On IAP's own levels there is little else that a custom role could be for.
+        // The custom role could not be read. On IAP's own levels, assume that it admits, since it
+        // could be for little else there.
         None if is_custom(&binding.role) => level <= Level::Iap,
         None => binding.role == *Role::default(),
     };
     has_permission && !has_expired(binding, policy)
 }
 
-/// Whether its condition is a plain expiry that had passed, by Google's clock, when it was read.
+/// Whether the binding's condition is a plain expiry that had passed, by Google's clock, when the
+/// policy was read.
 pub fn has_expired(binding: &Binding, policy: &Policy) -> bool {
     let times = expression(binding).and_then(expiry).zip(policy.read_at);
     times.is_some_and(|(expires, now)| now > expires)

@@ -1,4 +1,5 @@
-//! Reading the front ends that lead to backend services: first as listings, and then directly.
+//! Reads the URL maps, proxies, forwarding rules and certificates in front of backend services.
+//! Waiting targets share `list`, and each calls `confirm` before it succeeds.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -81,7 +82,7 @@ pub async fn confirm(
     Ok(frontends)
 }
 
-/// Those of the resources that are still there.
+/// Reads each link directly, and returns the resources that still exist.
 async fn get_each<T: DeserializeOwned + 'static>(
     reader: &Reader,
     sort: Sort<T>,

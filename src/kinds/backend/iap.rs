@@ -1,4 +1,4 @@
-//! The keys of a backend's `iap` block.
+//! The keys of a backend's `iap` block, and the questions that the other files ask about them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -120,7 +120,7 @@ fn members_or_true(_: &mut SchemaGenerator) -> Schema {
 #[serde(try_from = "Vec<String>")]
 pub enum Others {
     All,
-    /// By identity.
+    /// The members' identities.
     These(HashSet<String>),
 }
 
@@ -146,7 +146,7 @@ impl TryFrom<Vec<String>> for Others {
 }
 
 impl Iap {
-    /// With a condition or another role, a target is about that one binding.
+    /// Whether the target has a condition or another role, and so concerns only that one binding.
     pub fn is_for_one_binding(&self) -> bool {
         self.condition.is_some() || self.role != Role::default()
     }
@@ -160,22 +160,24 @@ impl Iap {
         self.role != Role::default() || matches!(self.allow_others, Others::All)
     }
 
-    /// Whether it takes access away, and so answers for every way in, on every level.
+    /// Whether the target revokes access, and must then check that no other grant, on any level,
+    /// still admits those members.
     pub fn shuts_out(&self) -> bool {
         self.revokes() && !self.is_exempt()
     }
 
-    /// Whether anything can fail it after its edit.
+    /// Whether the policy is checked after the target's edit.
     pub fn is_checked(&self) -> bool {
         (self.revokes() || self.condition.is_some()) && !self.is_exempt()
     }
 
-    /// Whether it must know which custom roles admit somebody to the backend service.
+    /// Whether the target must read custom roles, to know which of them let a member pass IAP.
     pub fn reads_roles(&self) -> bool {
         self.shuts_out() || !self.remove_members.is_empty() && !self.is_for_one_binding()
     }
 
-    /// A target that also grants waits for IAP instead.
+    /// Whether the target fails if IAP is off, since its revocation then keeps nobody out. A target
+    /// that also grants waits for IAP instead.
     pub fn fails_if_off(&self) -> bool {
         self.shuts_out() && self.only_revokes() && self.require_enabled.is_none()
     }

@@ -1,4 +1,6 @@
-//! Reading what bears on access beside a backend service's own policy. None of it is ever written.
+//! Reads the policies above a backend service, whose grants it inherits: IAP's own levels, the
+//! project, its folders and the organization. Also reads custom roles. None of these is ever
+//! written.
 
 use std::collections::BTreeSet;
 
@@ -74,16 +76,19 @@ async fn layer(
     Ok(Layer { level, holder, policy })
 }
 
-/// The custom roles that a policy grants, as far as they may be read.
+/// Reads the custom roles in these bindings, and says of each whether it lets a member pass IAP. A
+/// role that the caller may not read is left out.
 pub async fn roles_in(reader: &Reader, bindings: &[Binding], level: Level) -> Result<Roles> {
-    // A worker wants its own resource read after its write, but a role of this round will do.
+    // A worker's reader accepts only reads made after its write. Roles are never written, so any
+    // read of this round is fresh enough.
     let reader = &reader.of_round();
     let names = bindings.iter().map(|binding| &binding.role).filter(|role| is_custom(role));
     let reads = BTreeSet::from_iter(names).into_iter().map(async |name| {
         let read = reader.api().custom_role(name, &reader.place.project);
         let admits = match reader.shared(|reads| &reads.custom_role, name, read).await {
             Err(error) if error.class == Class::NotFound => Some(false),
-            // It then counts as admitting, so nothing goes unchecked.
+            // On these levels `access::admits` assumes that an unread role admits, so no warning is
+            // needed.
             Err(error) if error.class == Class::Denied && level <= Level::Iap => None,
             read => unless_denied(reader, &format!("role {name}"), read)?.map(|role| {
                 !role.deleted
@@ -96,6 +101,7 @@ pub async fn roles_in(reader: &Reader, bindings: &[Binding], level: Level) -> Re
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
+/// Turns a denial into `None`, and warns once in a run that `what` is not checked.
 fn unless_denied<T>(reader: &Reader, what: &str, read: Result<T>) -> Result<Option<T>> {
     let Err(ApiError { class: Class::Denied, reason, .. }) = &read else { return read.map(Some) };
     let is_news = reader.cloud.known.borrow_mut().named_as_unchecked.insert(what.to_owned());

@@ -1,4 +1,5 @@
-//! The keys of a `backends` target.
+//! The keys of a `backends` target, the rules for combining them, and the permissions that they
+//! need.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -69,7 +70,8 @@ pub struct BackendSettings {
     pub url: Option<AppUrl>,
     /// Then wait until `url` lets this service account through IAP.
     pub sign_in_as: Option<ServiceAccount>,
-    /// Under `wait`, the `iap` block. It still says what the URL must answer.
+    /// The `wait` command changes nothing, so it moves the `iap` block here. The block still tells
+    /// what the URL must answer.
     #[serde(skip)]
     ignored_iap: Option<Iap>,
     #[serde(skip)]
@@ -129,7 +131,8 @@ impl BackendSettings {
         self.surroundings.get_or_init(Surroundings::default)
     }
 
-    /// A leaver must be out of all of a Service's ports and load balancers.
+    /// A target that only removes members matches all of a Service's ports and load balancers, so
+    /// that no way in is left.
     fn takes_every_port(&self) -> bool {
         let only_removes = self.written_iap().is_some_and(Iap::only_removes);
         only_removes && self.service.is_some() && self.matching != Some(Matching::One)
@@ -143,7 +146,7 @@ impl BackendSettings {
         self.iap.is_some() || self.waits_for(Wait::Protected)
     }
 
-    /// The `iap` block, under `wait` too.
+    /// The `iap` block as the config has it, even if the `wait` command ignores it.
     pub fn written_iap(&self) -> Option<&Iap> {
         self.iap.as_ref().or(self.ignored_iap.as_ref())
     }
@@ -155,7 +158,8 @@ impl BackendSettings {
             || self.sign_in_as.is_some()
     }
 
-    /// A mesh's backend service has no IAP, address or URL, so it is only found, and by name.
+    /// Whether the target may match a mesh's backend service. That has no IAP, address or URL, so
+    /// only a target that finds it by name and asks nothing more can.
     pub fn takes_a_mesh(&self) -> bool {
         self.service.is_none()
             && self.written_iap().is_none()

@@ -1,4 +1,21 @@
-//! A backend service: its IAP binding, and the waits until it serves.
+//! The `backends` kind, which finds a Service's backend services, edits their IAP policies, and
+//! waits until the app serves.
+//!
+//! This file implements `Kind`. Its methods run in this order, and use the files named here:
+//!
+//! - `select` asks the inventory for the backend services (`select.rs`), as the target's keys
+//!   describe them (`keys.rs`, `iap.rs`).
+//! - `read` gets the policy, and confirms that the backend service is still the one that was listed
+//!   (`policy.rs`, `state.rs`).
+//! - `decide` and `merge` work out the new policy (`rule::edit`). Only a backend service's own
+//!   policy is ever written, and only if that backend service is proven to be the target's.
+//! - `check` first verifies access. `access.rs` says who is admitted, `inherited.rs` reads the
+//!   levels above, `rule::check` finds what is wrong, and `refusal.rs` words it.
+//! - `check` then tests the waits (`serving.rs`), with `frontends.rs`, `certificates/`, `url.rs`
+//!   and `sign_in.rs`.
+//!
+//! To review who gains or loses access, start with `rule.rs`. A target with `wait_for: gone` has
+//! the same keys, but is run by `kinds/gone/`.
 
 pub mod access;
 mod certificates;
@@ -71,7 +88,8 @@ impl Kind for BackendSettings {
         _: &Suspects,
     ) -> Result<Stored, Reason> {
         let (listed, targets) = (&matched.backend, &wishes.in_force);
-        // A wildcard's listing is confirmed by a second one, which spares Compute's quota.
+        // A wildcard confirms its matches by a second listing, which spares Compute's quota. It
+        // reads a backend service directly only before a write, below.
         let confirms = unproven.is_none() && !targets.iter().all(|target| target.is_wildcard());
         let backend =
             async { if confirms { confirm(reader, listed).await.map(Some) } else { Ok(None) } };
@@ -112,13 +130,16 @@ impl Kind for BackendSettings {
         let edit = self.iap.as_ref().zip(edited);
         let change = edit.map(|(iap, edited)| rule::change(iap, policy, &edited, matched));
 
-        // An unproven backend service holds the target up only if there is something to revoke.
+        // An unproven backend service is never written. The target waits for the proof only if that
+        // backend service has a member to revoke, or is open although it must be `protected`.
         if let Some(doubt) = unproven {
             let layer = Layer::of_backend(backend, policy.clone());
             let is_open =
                 !backend.iap_enabled() || policy::public_grant(&layer, &stored.roles).is_some();
-            let matters = change.is_some_and(|change| !change.removed.is_empty())
-                || self.waits_for(Wait::Protected) && is_open && self.counts_as_an_app(matched);
+            let would_revoke = change.is_some_and(|change| !change.removed.is_empty());
+            let is_unprotected =
+                self.waits_for(Wait::Protected) && is_open && self.counts_as_an_app(matched);
+            let matters = would_revoke || is_unprotected;
             return if matters { Err(doubt.clone()) } else { Ok(Decision::AsAskedByAbsence) };
         }
         let Some(change) = change else {
@@ -152,7 +173,8 @@ impl Kind for BackendSettings {
         Ok(Write::IapPolicy { project: project.clone(), backend: matched.backend.clone(), policy })
     }
 
-    /// Another target may grant a member that this one would revoke, or revoke one that fails it.
+    /// Another target may grant a member that this one would revoke, or remove a grant that would
+    /// fail this one's check.
     fn depends_on_others(&self) -> bool {
         self.iap.as_ref().is_some_and(|iap| !iap.is_a_plain_grant())
     }
@@ -200,7 +222,7 @@ impl Kind for BackendSettings {
         let admissions = made.iter().filter_map(|change| change.admission.as_ref());
         let taken_out = Vec::from_iter(admissions.flat_map(|admission| &admission.revoked));
         let mut parts = Vec::new();
-        // Each may be a typo.
+        // Name the members that had nothing to revoke, because each may be a typo.
         let removed = BTreeSet::from_iter(taken_out.iter().map(|it| living_identity(it)));
         let idle = listed.iter().filter(|it| !removed.contains(&living_identity(&it.identity())));
         let idle = Vec::from_iter(idle);
@@ -225,13 +247,14 @@ impl Kind for BackendSettings {
 
 impl BackendSettings {
     fn wanted(&self, wishes: &Wishes<Self>) -> Wanted {
-        // A plain grant takes nothing away and is not checked, so the others make no difference.
+        // A plain grant removes nobody and is not checked, so other targets make no difference to
+        // it.
         let targets =
             wishes.in_force.iter().chain(&wishes.possible).filter(|_| self.depends_on_others());
         Wanted { asked: Grants::of(targets.filter_map(|it| it.iap.as_ref())), ..Wanted::default() }
     }
 
-    /// The policy with this target's wish fulfilled. `None`: it is so already.
+    /// The policy with this target's edits, or `None` if it needs none.
     fn edit(&self, policy: &Policy, stored: &Stored, wishes: &Wishes<Self>) -> Option<Policy> {
         rule::edit(self.iap.as_ref()?, policy, &stored.roles, &self.wanted(wishes))
     }

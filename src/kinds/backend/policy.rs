@@ -1,4 +1,5 @@
-//! A backend service's IAP policy: reading it, and holding it and the levels above to the rule.
+//! Reads a backend service's IAP policy, and checks access after a target's edits. It applies
+//! `rule::check` to that policy and the inherited ones, and implements `wait_for: protected`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -25,7 +26,8 @@ pub async fn read(
 ) -> error::Result<Rc<Policy>> {
     let read = reader.api().iap_policy(project, listed);
     match reader.shared(|reads| &reads.policy, &listed.id, read).await {
-        // IAP says the same of a backend service that is too new for it, and of a deleted one.
+        // IAP gives the same error for a backend service that it does not know yet and for a
+        // deleted one. Compute tells which it is.
         Err(error) if error.class == Class::Propagating => {
             let now = reader.get(|reads| &reads.backend, &BACKEND_SERVICES, &listed.self_link);
             let is_there = now.await?.is_some_and(|now| now.id == listed.id);
@@ -65,7 +67,8 @@ fn admitted_above(above: &Inherited) -> Vec<Grant<'_>> {
     access::admitted(&above.layers, &above.roles)
 }
 
-/// The checks that follow a target's edits. Under `plan` each policy is judged as it would be.
+/// Fails if somebody is still admitted who should not be. Under `plan`, each policy is checked as
+/// it would be after the edits.
 pub async fn require_as_asked(
     target: &BackendSettings,
     reader: &Reader,
@@ -80,7 +83,8 @@ pub async fn require_as_asked(
     state.open_apps.clear();
     for found in &state.found {
         let Some(Access { layer, roles, wanted }) = &found.access else { continue };
-        // A wildcard passes over an app's own openness, or one public app would fail it.
+        // A wildcard does not fail because one app is public or has IAP off. It names that app in
+        // its summary instead.
         let mut passed_over = None;
         let grants = access::admitted([layer], roles).into_iter();
         for problem in grants.filter_map(|grant| rule::check(iap, grant, wanted, allowed)) {
@@ -100,7 +104,7 @@ pub async fn require_as_asked(
             state.open_apps.insert(format!("{} ({why})", found.matched.app()));
         }
     }
-    // Nothing that a target asks for is on these levels, so they are the same for every match.
+    // No target grants anything on the inherited levels, so they are checked once for all matches.
     let (grants, nothing) = (levels.values().flat_map(admitted_above), Wanted::default());
     let inherited = grants.filter_map(|grant| rule::check(iap, grant, &nothing, allowed));
     complaints.extend(inherited.map(|problem| refusal::of_problem(target, iap, problem)));
@@ -165,7 +169,7 @@ pub fn public_grant(layer: &Layer, roles: &Roles) -> Option<String> {
     access::admitted([layer], roles).into_iter().find(is_public).map(|grant| grant.to_string())
 }
 
-/// The warnings of a target that does not ask for these apps to be closed.
+/// Warns of apps that are public or have IAP off, unless the target's own checks report that.
 pub fn unasked_openness(target: &BackendSettings, iap: &Iap, state: &State) -> Vec<String> {
     let is_checked = iap.shuts_out() || target.waits_for(Wait::Protected);
     let mut warnings = Vec::new();

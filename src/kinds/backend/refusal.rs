@@ -1,4 +1,5 @@
-//! What a target says when access is not as asked: the grant, its level and the remedy.
+//! The messages for access that is not as asked. Each names the grant, its level and the remedy.
+//! `policy` collects the complaints, and `require_none` joins them into one reason.
 
 use std::collections::HashSet;
 
@@ -19,16 +20,23 @@ const REMOVE_ABOVE: &str =
 /// A heading, and a reason whose cause continues it.
 pub type Complaint = (String, Reason);
 
-/// One reason for all. It says each heading once, names the first few, and counts the rest.
-pub fn require_none(mut complaints: Vec<Complaint>) -> Result<(), Reason> {
-    // A grant on the project is met once for each region.
-    let mut causes = HashSet::new();
-    complaints.retain(|(_, reason)| causes.insert(reason.cause.clone()));
+/// Fails if there are complaints. The reason says each heading once, names the first few
+/// complaints, and counts the rest.
+pub fn require_none(all: Vec<Complaint>) -> Result<(), Reason> {
+    // A grant on the project is found once for each region, so drop the repeats.
+    let (mut causes, mut complaints) = (HashSet::new(), Vec::new());
+    for (heading, reason) in all {
+        let is_new = causes.insert(reason.cause.clone());
+        if is_new {
+            complaints.push((heading, reason));
+        }
+    }
     complaints.sort_by(|(one, _), (other, _)| one.cmp(other));
     let more = complaints.len().saturating_sub(MAX_NAMED);
     let (mut headings, mut named) = (HashSet::new(), Vec::new());
     for (heading, mut reason) in complaints.into_iter().take(MAX_NAMED) {
-        if headings.insert(heading.clone()) {
+        let is_first_under_heading = headings.insert(heading.clone());
+        if is_first_under_heading {
             reason.cause = format!("{heading} {}", reason.cause);
         }
         named.push(reason);

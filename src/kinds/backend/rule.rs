@@ -1,11 +1,11 @@
-//! The one rule for access to a backend service: what a target edits in its policy, and what is
-//! still wrong afterwards. No I/O.
+//! The rules for access to a backend service. `edit` says what a target changes in the policy, and
+//! `check` says what is still wrong afterwards. No I/O.
 //!
-//! A binding is known by its role and its condition's title. Stored bindings that differ only in
-//! the expression or the description are versions of one binding.
+//! A binding is identified by its role and its condition's title. Stored bindings that differ only
+//! in the condition's expression or description are *versions* of one binding.
 //!
-//! `edit` and `check` are apart because an edit never waits for the levels above the backend
-//! service. A leaver is taken out even if those levels cannot be read.
+//! The two functions are separate so that an edit never depends on the levels above the backend
+//! service. A member is revoked even if those levels cannot be read.
 
 use std::collections::HashSet;
 
@@ -21,13 +21,13 @@ use crate::values::member::{PUBLIC, identity, living_identity};
 /// What the run wants of one backend service, beside a target's own `iap` block.
 #[derive(Default)]
 pub struct Wanted {
-    /// The grants of every target that fits it.
+    /// The grants of every target in the run that may mean this backend service.
     pub asked: Grants,
     /// The grants of the targets that `--only` omits.
     pub omitted: Grants,
 }
 
-/// Each is a member's identity, in one version of one binding.
+/// A set of grants. Each is one version of a binding, and a member's identity.
 #[derive(Default)]
 pub struct Grants(HashSet<(Version, String)>);
 
@@ -51,7 +51,7 @@ pub enum Problem<'a> {
     Unconditional(Grant<'a>),
 }
 
-/// The policy with this target's edits. `None`: it has them already.
+/// The policy with this target's edits, or `None` if it needs none.
 pub fn edit(iap: &Iap, stored: &Policy, roles: &Roles, wanted: &Wanted) -> Option<Policy> {
     let own = Version::wanted_by(iap);
     let members = HashSet::from_iter(iap.members().iter().map(|member| member.identity()));
@@ -61,24 +61,26 @@ pub fn edit(iap: &Iap, stored: &Policy, roles: &Roles, wanted: &Wanted) -> Optio
     let mut present = HashSet::new();
     for binding in &mut policy.bindings {
         let version = Version::of(binding);
-        let place = Relation {
+        let relation = Relation {
             is_own_version: version == own,
             is_own_binding: version.is_same_binding(&own),
             has_expired: has_expired(binding, stored),
             admits: admits(binding, stored, Level::Backend, roles),
         };
-        // No edit takes away what the run asks for.
+        // A member stays if any target of the run grants it in this version of the binding.
         binding.members.retain(|member| {
-            !leaves(iap, &members, &revoked, member, &place) || wanted.asked.has(&version, member)
+            !leaves(iap, &members, &revoked, member, &relation)
+                || wanted.asked.has(&version, member)
         });
-        if place.is_own_version {
+        if relation.is_own_version {
             present.extend(binding.members.iter().map(|member| identity(member)));
         }
     }
 
     let mut missing = Vec::new();
     for member in iap.members() {
-        if present.insert(member.identity()) {
+        let is_new = present.insert(member.identity());
+        if is_new {
             missing.push(member.to_string());
         }
     }
@@ -108,18 +110,20 @@ fn leaves(
     members: &HashSet<String>,
     revoked: &HashSet<String>,
     member: &str,
-    place: &Relation,
+    relation: &Relation,
 ) -> bool {
     let (stored, living) = (identity(member), living_identity(member));
 
-    // `members` leave the binding's other unexpired versions.
+    // A granted member is removed from the binding's other versions, unless those have expired.
     if members.contains(&stored) {
-        return place.is_own_binding && !place.is_own_version && !place.has_expired;
+        return relation.is_own_binding && !relation.is_own_version && !relation.has_expired;
     }
 
-    // `remove_members` and their `deleted:` forms leave every binding that admits them. With a
-    // condition or another role, they leave only the target's binding, in all its versions.
-    let is_in_reach = if iap.is_for_one_binding() { place.is_own_binding } else { place.admits };
+    // `remove_members`, and their `deleted:` forms, are removed from every binding that admits
+    // them. A target with a condition or another role removes them only from its own binding, in
+    // all its versions.
+    let is_in_reach =
+        if iap.is_for_one_binding() { relation.is_own_binding } else { relation.admits };
     if is_in_reach && (revoked.contains(&stored) || revoked.contains(&living)) {
         return true;
     }
@@ -127,10 +131,10 @@ fn leaves(
     // `exclusive` takes everybody else out of the target's binding, in all its versions. A
     // `deleted:` member cannot be among `members`, so `allow_others` is the way to keep one.
     let is_kept_deleted = stored != living && iap.allows(&stored);
-    iap.exclusive && place.is_own_binding && !is_kept_deleted
+    iap.exclusive && relation.is_own_binding && !is_kept_deleted
 }
 
-/// What is wrong with a grant that admits somebody after the edit, if anything.
+/// Checks one grant that still admits somebody after the edit. Returns the problem, if it is one.
 pub fn check<'a>(
     iap: &Iap,
     grant: Grant<'a>,
@@ -142,9 +146,11 @@ pub fn check<'a>(
     let revoked = Vec::from_iter(iap.remove_members.iter().map(|revoked| revoked.identity()));
     let is_revoked = revoked.contains(&member);
 
-    // No check counts an accepted grant.
+    // A grant is accepted if the run asks for it, or if its member is in `allow_others` and is not
+    // being revoked.
     let is_asked = is_here && wanted.asked.has(&version, &member);
-    if is_asked || iap.allows(&member) && !is_revoked {
+    let is_tolerated = iap.allows(&member) && !is_revoked;
+    if is_asked || is_tolerated {
         return None;
     }
 
@@ -158,7 +164,8 @@ pub fn check<'a>(
         return Some(Problem::OpenTo(grant, included.clone()));
     }
 
-    // An omitted target excuses no revoked member, but the other checks accept its grants.
+    // The remaining checks accept the grants of targets that `--only` omits. The checks above do
+    // not, so a revoked member is always reported.
     if is_here && wanted.omitted.has(&version, &member) {
         return None;
     }
@@ -188,7 +195,8 @@ fn includes(crowd: &str, member: &str) -> bool {
     is_in_domain || PUBLIC.contains(&crowd) && !member.starts_with("deleted:")
 }
 
-/// The target's own version whole, and of the other bindings only what they lose.
+/// Describes an edit for the log and the plan. It covers all the members of the target's own
+/// version of the binding, and only the removed members of other bindings.
 pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, matched: &Match) -> Change {
     let own = Version::wanted_by(iap);
     let items = |policy: &Policy| {
@@ -209,7 +217,7 @@ pub fn change(iap: &Iap, stored: &Policy, edited: &Policy, matched: &Match) -> C
     let after = Vec::from_iter(after.iter().filter(|it| it.0 == own).map(|it| it.1.clone()));
     let change = Change::of_list(format!("{} on {}", own.name(), matched.title()), &before, &after);
 
-    // One of `members` who leaves an older version of the binding is not revoked.
+    // A granted member who only moves out of an older version of the binding is not revoked.
     let touched = change.added.iter().chain(&change.removed).map(|item| item.value.clone());
     let (granted, revoked) = touched.partition(|member| iap.grants(&identity(member)));
     let binding = iap.is_for_one_binding().then(|| own.name());

@@ -1,4 +1,6 @@
-//! Which backend services a target selects, and which ones another target may turn out to select.
+//! Picks a target's backend services from the inventory's matches. Also tells whether a target
+//! could mean a backend service that another has selected, so that neither undoes the other's
+//! grants.
 
 use std::rc::Rc;
 
@@ -19,7 +21,8 @@ use crate::values::scope::{Place, may_be_one_project};
 use crate::values::text::list;
 
 impl BackendSettings {
-    /// The resources are first those of `State::found`, in its order, and then the unproven ones.
+    /// Selects the target's backend services. The selection's resources start with those of
+    /// `State::found`, in the same order, and end with the unproven ones.
     pub(super) async fn find(
         &self,
         reader: &Reader,
@@ -41,7 +44,7 @@ impl BackendSettings {
                     let backend = matched.backend.clone();
                     state.found.push(Found { backend, matched, access: None });
                 }
-                // One app that cannot be placed holds up no other.
+                // Under a wildcard, an error about one app does not delay the others.
                 Err(reason) if self.is_wildcard() => doubt = Some(reason),
                 Err(reason) => return Err(reason),
             }
@@ -144,8 +147,8 @@ impl BackendSettings {
         }
     }
 
-    /// Whether this target's project, cluster, Service, port and name fit a backend service that
-    /// another target has selected. What that target could not tell counts as fitting.
+    /// Whether this target could mean a backend service that another target has selected, going by
+    /// its project, cluster, Service, port and name. Whatever is unknown counts as fitting.
     pub(super) fn fits(&self, place: &Place, project: &IapProject, matched: &Match) -> bool {
         let search = self.search();
         let is_wanted = |(service, port): &(String, Option<u16>)| {
@@ -166,7 +169,8 @@ impl BackendSettings {
             && (matched.services.is_empty() || matched.services.iter().any(is_wanted))
     }
 
-    /// Whether the config alone shows that this is a wildcard which reaches the other's Service.
+    /// Whether the config alone shows that this target is a wildcard that includes `other`'s
+    /// Service.
     pub fn reaches(&self, place: &Place, other: &Self, other_place: &Place) -> bool {
         let Some(service) = other.search().service.filter(|_| self.is_wildcard()) else {
             return false;

@@ -1,4 +1,5 @@
-//! The waits after a grant: `wait_for` and `url`.
+//! The waits until an app serves: `iap`, `healthy`, `address` and `certificate` under `wait_for`,
+//! and `url`. They are checked after the target's IAP change, and so never delay it.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -65,7 +66,8 @@ pub async fn require_serving(
     let (healthy, reached, answered) = tokio::join!(healthy, reached, answered);
     every([iap, healthy, reached, answered])?;
 
-    // Only now, so that a long wait costs no request for each target.
+    // The listings may be stale, so the front ends are now read directly. Doing that last spares a
+    // long wait those requests.
     if let Some(listed) = listed {
         let confirmed = frontends::confirm(reader, &listed, &backends).await?;
         require_front(reader, &confirmed, &backends, front).await?;
@@ -100,7 +102,8 @@ async fn require_front(
     every(verdicts)
 }
 
-/// In the last check, a URL that has answered for these backend services is not fetched again.
+/// Checks the `url` wait, and returns a sentence for the summary. In the last check, a URL that has
+/// answered for the same backend services is not fetched again.
 async fn require_url(
     target: &BackendSettings,
     reader: &Reader,
@@ -140,7 +143,8 @@ async fn require_url(
     Ok(finding)
 }
 
-/// While an app moves between clusters, both load balancers have its host and DNS picks one.
+/// Fails if the answer came from another of the project's load balancers. While an app moves
+/// between clusters, both load balancers have its host, and DNS picks one.
 async fn require_own_address(
     reader: &Reader,
     url: &AppUrl,
@@ -163,8 +167,9 @@ async fn require_own_address(
     }
 }
 
-/// Requires the URL to lead to this app, since another app's challenge proves nothing. A host that
-/// no rule names may be routed elsewhere. Gives the number of rules that name the host.
+/// Requires the URL maps to send the URL to this app, because a challenge from another app proves
+/// nothing. A host that no map names is accepted, since a proxy may route it. Returns the number of
+/// maps that name the host.
 async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Result<usize, Reason> {
     let maps = reader.url_maps(&reader.place.project).await?;
     found.iter().try_for_each(|found| maps.gaps.require_none_in(Some(found.backend.scope())))?;
@@ -182,7 +187,8 @@ async fn require_routed(reader: &Reader, url: &AppUrl, found: &[Found]) -> Resul
     Err(Reason::not_yet(cause))
 }
 
-/// Of the named cluster's groups alone.
+/// Sums the health of the backend service's groups in the named cluster. Other clusters' healthy
+/// Pods do not count.
 async fn read_health(
     reader: &Reader,
     Found { matched, backend, .. }: &Found,
@@ -199,7 +205,8 @@ async fn read_health(
         Err(error) if error.class == Class::NotFound => {
             Err(ApiError { class: Class::Outdated, ..error })
         }
-        // A group that is not linked, any more or yet, is refused as an invalid value.
+        // Compute calls a group invalid if it is not linked to the backend service, whether no
+        // longer or not yet. `confirm` catches the first case.
         Err(error) if error.class == Class::Fatal => {
             confirm(reader, backend).await?;
             Err(ApiError { class: Class::Propagating, ..error })

@@ -48,8 +48,9 @@ pub async fn require_admitted(
     Err(Reason::not_yet(format!("{url} answers {answer} to {account}")).explained(hint))
 }
 
-/// The rules: the JWT is for this one URL and ten minutes, and it goes only over verified TLS, or
-/// to loopback, and only where IAP has just stopped a stranger. No redirect is followed.
+/// Calls the URL with a signed JWT. The JWT is valid only for this URL, for ten minutes. It is sent
+/// only over verified TLS or to loopback, and only if IAP has just challenged an anonymous request
+/// there. No redirect is followed.
 async fn call(
     reader: &Reader,
     url: &AppUrl,

@@ -1,4 +1,5 @@
-//! The backend services that a target has matched, and what it has read of them.
+//! The data of a `backends` target. `State` is what one pass has found, and `Memory` is what lasts
+//! between passes. `Resource` is what a target gives a worker, and `Stored` what the worker reads.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,7 +35,7 @@ pub struct State {
 
 pub struct Found {
     pub matched: Rc<Match>,
-    /// The latest read of it.
+    /// The latest read of the backend service.
     pub backend: Rc<BackendService>,
     /// Set once its policy has been read, if the target needs that.
     pub access: Option<Access>,
@@ -51,15 +52,17 @@ pub struct Access {
 pub struct Resource {
     pub project: Rc<IapProject>,
     pub matched: Rc<Match>,
-    /// Why it is not proven to be the target's, if so. It is then read, but never written.
+    /// Set if the backend service is not proven to be the target's. It is then read, but never
+    /// written.
     pub unproven: Option<Reason>,
 }
 
-/// What a worker has read of it.
+/// What a worker has read of a backend service.
 pub struct Stored {
-    /// `None`: only wildcards have selected it, and none of them has anything to change.
+    /// `None` if no direct read was needed: the backend service is unproven or was selected only by
+    /// wildcards, and there is nothing to change.
     pub backend: Option<Rc<BackendService>>,
-    /// `None`: its targets only find it.
+    /// `None` if no target needs the policy.
     pub policy: Option<Rc<Policy>>,
     pub roles: Roles,
 }
@@ -92,7 +95,7 @@ impl State {
         format!("/projects/{number}/{scope}/backendServices/{}", backend.id)
     }
 
-    /// The roles that these members, whom a target has revoked, still hold on its apps.
+    /// Describes the roles that the `revoked` members still hold on the target's apps.
     pub fn roles_kept_by(&self, revoked: &BTreeSet<String>) -> Vec<String> {
         let mut kept: BTreeMap<(&String, String), BTreeSet<String>> = BTreeMap::new();
         for found in &self.found {
@@ -109,7 +112,7 @@ impl State {
         kept.into_iter().map(clause).collect()
     }
 
-    /// What to say, if IAP is off on any match.
+    /// A message that names the open apps, if IAP is off on any match.
     pub fn iap_is_off(&self) -> Option<String> {
         let open = Vec::from_iter(self.found.iter().filter(|found| !found.backend.iap_enabled()));
         let apps = BTreeSet::from_iter(open.iter().map(|found| found.matched.app()));
@@ -127,10 +130,10 @@ impl State {
 /// What the waits have seen.
 #[derive(Default)]
 pub struct Serving {
-    /// Of each match.
+    /// The health of each match, in the order of `State::found`.
     pub health: Vec<Health>,
     pub front: Front,
-    /// What the URL answered, once that will do.
+    /// What the URL answered, once that is the expected answer.
     pub answer: Option<String>,
 }
 
@@ -157,7 +160,8 @@ pub async fn confirm(
     require_same(listed, read.as_ref()).cloned()
 }
 
-/// The proof was about one id and its groups. If either has changed, it is void.
+/// Requires a direct read to show the same id and groups as the listing. Ownership was proven for
+/// those, so the proof is void if either has changed.
 pub fn require_same<'a>(
     listed: &BackendService,
     now: Option<&'a Rc<BackendService>>,

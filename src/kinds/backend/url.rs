@@ -1,4 +1,7 @@
-//! What an anonymous caller meets at the app's URL.
+//! The `url` wait: requests the app's URL without credentials, and checks who answers.
+//!
+//! With IAP, the answer must be IAP's *challenge*, which is its redirect to sign in or its 401.
+//! Without IAP, the app itself must answer.
 
 use std::cell::Cell;
 use std::fmt::{self, Display};
@@ -17,7 +20,8 @@ use crate::values::parse::{from_text, is_not};
 use crate::values::secret::Secret;
 use crate::values::text::{is_invisible, without_query};
 
-/// A load balancer's front ends learn of IAP one by one.
+/// How many challenges in a row are needed. A load balancer's front ends learn of IAP one by one,
+/// so a single challenge does not show that the app is closed.
 const CHALLENGES: usize = 3;
 const MAX_GAP: Duration = Duration::from_millis(500);
 const EXPECTED: &str = "an http or https URL, such as https://shop.example.com/";
@@ -35,7 +39,7 @@ impl FromStr for AppUrl {
             Some(_) => {
                 Err("`url` is fetched anonymously; remove its user name and password".into())
             }
-            // Where it does not parse, a password cannot be told from the rest.
+            // The text may hold a password that cannot be cut out, so the error does not repeat it.
             None if text.contains('@') => Err(format!("`url` is not {EXPECTED}")),
             None => Err(is_not(without_query(text), EXPECTED)),
         }
@@ -51,14 +55,16 @@ impl Display for AppUrl {
 
 from_text!(AppUrl);
 
-/// Gives the anonymous caller's answer, once that will do.
+/// Fetches the URL, and returns the answer if it is the expected one. `by_iap` says that IAP must
+/// answer.
 pub async fn require_answer(
     reader: &Reader,
     url: &AppUrl,
     by_iap: bool,
     was_open: &Cell<bool>,
 ) -> Result<Rc<Answer>, Reason> {
-    // Once it has let somebody past IAP, only challenges will do, whatever Compute says later.
+    // If the URL was once open although IAP was expected, a challenge stays required, even if
+    // Compute later shows IAP as off.
     let by_iap = by_iap || was_open.get();
     let key = format!("{} {by_iap}", url.0);
     let answer = reader.shared(|reads| &reads.app_answer, &key, probe(reader, url, by_iap)).await;
@@ -71,7 +77,7 @@ pub async fn require_answer(
     judge(url, &answer, by_iap).map(|()| answer)
 }
 
-/// The first answer that is no challenge, or else the last of as many as are needed.
+/// Fetches the URL up to `CHALLENGES` times, and stops at the first answer that is not a challenge.
 async fn probe(reader: &Reader, url: &AppUrl, by_iap: bool) -> error::Result<Answer> {
     for _ in 1..CHALLENGES {
         let answer = url.fetch(reader, None).await?;
@@ -92,7 +98,7 @@ impl AppUrl {
         self.0.path()
     }
 
-    /// As it is requested, with its query.
+    /// The URL as it is requested, with its query.
     pub fn exact(&self) -> &str {
         self.0.as_str().split('#').next().unwrap_or_default()
     }
@@ -101,6 +107,7 @@ impl AppUrl {
         reader.api().fetch(&self.0, jwt).await
     }
 
+    /// Turns a failed fetch into a reason to wait. Any other error stays an error.
     pub fn silence(&self, error: ApiError) -> Reason {
         if error.action != FETCH {
             return error.into();

@@ -1,4 +1,5 @@
-//! The kinds that change a cluster's own settings.
+//! The kinds that change a cluster's own settings: `endpoints`, authorized `networks` and node
+//! `tags`. They share `setting`, and the first two also share `read_back`.
 
 pub mod endpoints;
 pub mod networks;

@@ -1,7 +1,8 @@
-//! Whether an update of a cluster's endpoints left the rest of them alone.
+//! Checks that an update of a cluster's endpoints or authorized networks changed nothing else.
 //!
-//! An update holds one setting, as gcloud's does: its neighbours, sent along, could undo another
-//! job's change. Google does not document that they keep their values, so that is checked.
+//! An update sends only one setting, as gcloud does, because sending the related settings along
+//! could undo another job's change. Google does not document that the omitted settings keep their
+//! values, so the read-back checks it.
 
 use super::endpoints::keys::{DNS_ACCESS, GLOBAL_ACCESS};
 use crate::google::api::cluster::{CidrBlock, Cluster};
@@ -10,7 +11,7 @@ use crate::kinds::demand::Demand;
 use crate::reason::Reason;
 use crate::values::text::join;
 
-/// `after` is the first read that shows `write`. What the run's targets ask for may move.
+/// `after` is the first read that shows `write`. A change that one of the `asks` wants is no loss.
 pub fn require_others_kept(write: &Write, after: &Cluster, asks: &[Demand]) -> Result<(), Reason> {
     let Write::Cluster { cluster: before, update } = write else { return Ok(()) };
     let mut lost = lost_switches(before, after, asks);
@@ -26,7 +27,8 @@ pub fn require_others_kept(write: &Write, after: &Cluster, asks: &[Demand]) -> R
     Err(Reason::refused(cause).hint("If nobody else made that change, set it back"))
 }
 
-/// Only a move towards a default counts. Any other is some other job's.
+/// The switches that have moved to their default, as they would if the update had reset them. A
+/// move away from the default is another job's doing.
 fn lost_switches(before: &Cluster, after: &Cluster, asks: &[Demand]) -> Vec<String> {
     let mut lost = Vec::new();
     let mut check = |name: &str, defaults: &[bool], read: &dyn Fn(&Cluster) -> bool| {
@@ -45,7 +47,7 @@ fn lost_switches(before: &Cluster, after: &Cluster, asks: &[Demand]) -> Vec<Stri
     // The API's default for these is false, and a new cluster's is true.
     check("IP access", &[false, true], &Cluster::has_ip_access);
     check("public endpoint", &[false, true], &|cluster| cluster.public_endpoint().is_some());
-    // They mean nothing while the list is off, and GKE then sets them as it likes.
+    // These two switches mean nothing while the list is off, and GKE then sets them as it likes.
     if before.authorized_networks().enabled && after.authorized_networks().enabled {
         check("google_cloud_access", &[true], &|cluster| {
             cluster.authorized_networks().admits_google_cloud()

@@ -1,4 +1,4 @@
-//! What the three kinds have in common: each is about one setting of a cluster.
+//! What the three cluster kinds share: how a setting is named, and how it is read.
 
 use std::rc::Rc;
 
@@ -22,7 +22,8 @@ pub fn id(setting: &str, cluster: &Cluster, is_read_only: bool) -> ResourceId {
     ResourceId { key, name: Some(name), part_of: Some(cluster.identity()) }
 }
 
-/// A direct read. Before a change, it waits out the updates that may already be making it.
+/// Reads the cluster directly. Unless the target only reads, it first waits for running updates,
+/// since one of them may be an earlier run's write.
 pub async fn read(
     reader: &Reader,
     found: &Cluster,

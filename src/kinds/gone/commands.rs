@@ -19,8 +19,9 @@ const COLLECTIONS: [(&str, &str); 9] = [
     ("firewalls", "firewall-rules"),
 ];
 
-/// `own` is what GKE made for this cluster alone. Compute refuses to delete what is in use, so
-/// the front ends that GKE put before those resources come first.
+/// The commands that delete `own`, which GKE made for this cluster alone. Compute refuses to delete
+/// what is in use, so the URL maps, proxies and forwarding rules that GKE put in front of those
+/// resources are deleted first.
 pub fn to_delete(mut own: BTreeSet<Link>, frontends: &Frontends) -> Vec<String> {
     let is_gkes =
         |link: &Link| ["k8s-", "k8s2-", "gkegw1-"].iter().any(|it| link.name().starts_with(it));

@@ -1,4 +1,9 @@
-//! `wait_for: gone`: the wait until a Service's or a cluster's load balancers no longer exist.
+//! `wait_for: gone`, which waits until a Service's or a cluster's load balancers no longer exist.
+//!
+//! It selects no resource and never deletes anything, so all its work is in `select`. Each pass
+//! lists what is left (`leftovers`). Once the listings are empty, direct reads confirm that. If the
+//! cluster itself is deleted, nothing will clean up any more, so the target fails on any leftover
+//! and prints the `commands` that would delete it.
 
 mod commands;
 mod leftovers;
@@ -39,14 +44,14 @@ const MAX_DIRECT_READS: usize = 100;
 pub struct Gone(pub Search);
 
 pub struct State {
-    /// Why nothing being left may be a typo.
+    /// A warning if the target never saw anything to wait for, which may mean a typo.
     doubt: Option<String>,
     remarks: Vec<String>,
 }
 
 /// What earlier passes saw.
 #[derive(Default)]
-pub struct Earlier {
+pub struct Memory {
     search: SearchMemory,
     service_exists: Background<bool>,
     cluster: RefCell<Option<Rc<Cluster>>>,
@@ -62,42 +67,42 @@ impl Kind for Gone {
     type Found = State;
     type Resource = Infallible;
     type Stored = ();
-    type Memory = Earlier;
+    type Memory = Memory;
 
     const OUTPUTS: &[Output<State>] = &[];
 
-    async fn select(&self, reader: &Reader, earlier: &Earlier) -> Result<Selection<Self>, Reason> {
-        let home = self.home(reader, earlier);
-        let inventory = gather::inventory_of(reader, &self.0, &earlier.search, home).await?;
+    async fn select(&self, reader: &Reader, memory: &Memory) -> Result<Selection<Self>, Reason> {
+        let home = self.home(reader, memory);
+        let inventory = gather::inventory_of(reader, &self.0, &memory.search, home).await?;
         let mut left = Leftovers::listed_in(&inventory);
-        earlier.left.borrow_mut().remember(&inventory, &left);
-        earlier.left.borrow_mut().forget_unlisted_beyond(MAX_DIRECT_READS, &left);
+        memory.left.borrow_mut().remember(&inventory, &left);
+        memory.left.borrow_mut().forget_unlisted_beyond(MAX_DIRECT_READS, &left);
         if !left.0.is_empty() {
-            earlier.saw_anything.set(true);
+            memory.saw_anything.set(true);
         }
         let proven = left.0.iter().filter(|(_, it)| it.is_proven);
         let ids = proven.filter_map(|(link, _)| gateway_id(link.name()));
-        earlier.gateway_ids.borrow_mut().extend(ids.map(str::to_owned));
+        memory.gateway_ids.borrow_mut().extend(ids.map(str::to_owned));
 
         if matches!(inventory.evidence.home, Home::Deleted(_)) {
-            require_nothing_outlived(reader, &inventory, earlier).await?;
+            require_nothing_outlived(reader, &inventory, memory).await?;
             left = Leftovers::default();
         } else if left.0.is_empty() {
-            left = confirm(reader, earlier).await?;
+            left = confirm(reader, memory).await?;
         }
         if !left.0.is_empty() {
-            let causes = objects::still_exists(reader, &inventory, &earlier.service_exists).await;
+            let causes = objects::still_exists(reader, &inventory, &memory.service_exists).await;
             return Err(still_there(&left, &inventory).explained(causes));
         }
         if matches!(inventory.evidence.home, Home::Deleted(None)) {
-            return Err(never_seen(reader, earlier.absence.take()));
+            return Err(never_seen(reader, memory.absence.take()));
         }
         let mut remarks = remarks_on_rules(&inventory.parts.rules);
         if reader.place.cluster.is_none() && self.0.name.is_none() {
             let remark = "target pools and firewall rules were not checked, as no cluster is named";
             remarks.push(remark.to_owned());
         }
-        let state = State { doubt: self.doubt(reader, &inventory, earlier), remarks };
+        let state = State { doubt: self.doubt(reader, &inventory, memory), remarks };
         Ok(Selection { is_a_set: true, ..Selection::new(state, Vec::new()) })
     }
 
@@ -134,15 +139,15 @@ impl Gone {
         }
     }
 
-    async fn home(&self, reader: &Reader, earlier: &Earlier) -> Result<Home, Reason> {
+    async fn home(&self, reader: &Reader, memory: &Memory) -> Result<Home, Reason> {
         if reader.place.cluster.is_none() || self.0.is_by_name() {
             return Ok(Home::Any);
         }
         let found = reader.cluster_in_any_state().await;
-        let seen = earlier.cluster.borrow().clone();
+        let seen = memory.cluster.borrow().clone();
         let absence = match found {
             Ok(now) if seen.as_ref().is_none_or(|seen| seen.identity() == now.identity()) => {
-                earlier.cluster.replace(Some(now.clone()));
+                memory.cluster.replace(Some(now.clone()));
                 return Ok(Home::Present(now));
             }
             Ok(namesake) => {
@@ -151,13 +156,13 @@ impl Gone {
             Err(absent) if absent.is_absent() => absent,
             Err(reason) => return Err(reason),
         };
-        earlier.absence.replace(Some(absence));
+        memory.absence.replace(Some(absence));
         Ok(Home::Deleted(seen))
     }
 
-    fn doubt(&self, reader: &Reader, inventory: &Inventory, earlier: &Earlier) -> Option<String> {
+    fn doubt(&self, reader: &Reader, inventory: &Inventory, memory: &Memory) -> Option<String> {
         let unseen = match &self.0.cluster_uid {
-            _ if earlier.saw_anything.get() => return None,
+            _ if memory.saw_anything.get() => return None,
             _ if self.0.picks_services() || self.0.name.is_some() => self.subject(),
             Some(uid) => format!("a NEG with cluster_uid {uid}"),
             None => return None,
@@ -168,33 +173,31 @@ impl Gone {
     }
 }
 
-/// Reads directly what the listing no longer shows, and gives the first that is still there.
-async fn confirm(reader: &Reader, earlier: &Earlier) -> error::Result<Leftovers> {
-    // Only the first read can be repeated round after round, so only it is part of waiting.
-    let first = earlier.left.borrow().first();
+/// Reads directly the resources that the listings no longer show. Returns the first that still
+/// exists, if any does.
+async fn confirm(reader: &Reader, memory: &Memory) -> error::Result<Leftovers> {
+    // Only the first read may be repeated round after round, so only it keeps to the budget.
+    let first = memory.left.borrow().first();
     for (link, leftover) in &first.0 {
         if is_there(reader, link, leftover).await? {
             return Ok(first);
         }
     }
-    forget_deleted(&reader.waiting(false), earlier, true).await?;
-    Ok(earlier.left.borrow().first())
+    forget_deleted(&reader.waiting(false), memory, true).await?;
+    Ok(memory.left.borrow().first())
 }
 
-/// Reads them in order, and forgets each one that is gone.
-async fn forget_deleted(
-    reader: &Reader,
-    earlier: &Earlier,
-    stops_early: bool,
-) -> error::Result<()> {
-    let known = earlier.left.borrow().clone();
+/// Reads the remembered leftovers in order, and forgets each that is gone. With `stops_early`, it
+/// stops at the first that still exists.
+async fn forget_deleted(reader: &Reader, memory: &Memory, stops_early: bool) -> error::Result<()> {
+    let known = memory.left.borrow().clone();
     let reads = stream::iter(&known.0).map(async |(link, leftover)| {
         is_there(reader, link, leftover).await.map(|is_there| (link, is_there))
     });
     let mut reads = reads.buffered(READS_AT_ONCE);
     while let Some((link, is_there)) = reads.try_next().await? {
         if !is_there {
-            earlier.left.borrow_mut().0.remove(link);
+            memory.left.borrow_mut().0.remove(link);
         } else if stops_early {
             break;
         }
@@ -208,10 +211,11 @@ async fn is_there(reader: &Reader, link: &Link, leftover: &Leftover) -> error::R
         return Ok(reader.get(|reads| &reads.existence, sort, link).await?.is_some());
     }
     let backend = reader.get(|reads| &reads.backend, &BACKEND_SERVICES, link).await?;
-    Ok(backend.is_some_and(|backend| !leftover.has_left(&backend)))
+    Ok(backend.is_some_and(|backend| !leftover.has_dropped_our_groups(&backend)))
 }
 
-/// A mistyped cluster has nothing left either, so that is no success unless the config expects it.
+/// The reason for a cluster that this run never saw. A mistyped cluster has no leftovers either, so
+/// that is a failure unless the target has `if_missing: skip`.
 fn never_seen(reader: &Reader, absence: Option<Reason>) -> Reason {
     match absence {
         Some(absent) if reader.skips_missing => absent,
@@ -240,20 +244,20 @@ fn remarks_on_rules(Rules { not_waited_for, unread_host, .. }: &Rules) -> Vec<St
 async fn require_nothing_outlived(
     reader: &Reader,
     inventory: &Inventory<'_>,
-    earlier: &Earlier,
+    memory: &Memory,
 ) -> Result<(), Reason> {
     for rule in &inventory.parts.rules.not_waited_for {
-        if gateway_id(rule.name()).is_some_and(|id| earlier.gateway_ids.borrow().contains(id)) {
-            earlier.left.borrow_mut().add_gateway_rule(rule);
+        if gateway_id(rule.name()).is_some_and(|id| memory.gateway_ids.borrow().contains(id)) {
+            memory.left.borrow_mut().add_gateway_rule(rule);
         }
     }
-    // What it names in a failure must be there.
-    forget_deleted(&reader.waiting(false), earlier, false).await?;
-    let left = earlier.left.borrow().clone();
+    // Read each leftover directly, so that the failure names only what really exists.
+    forget_deleted(&reader.waiting(false), memory, false).await?;
+    let left = memory.left.borrow().clone();
     if left.0.is_empty() {
         return Ok(());
     }
-    let absence = join(earlier.absence.borrow().iter().map(|it| &it.cause), "");
+    let absence = join(memory.absence.borrow().iter().map(|it| &it.cause), "");
     let mut reason = Reason::refused(format!("{absence}, and these are left: {}", left.describe()));
     let own = left.safe_to_delete();
     if own.len() < left.0.len() {

@@ -1,4 +1,7 @@
-//! A VPC peering's route exchange flags.
+//! The `peerings` kind, which waits for a VPC peering and sets its route exchange flags.
+//!
+//! A target names a peering, or means the one that GKE makes for a cluster's control plane. A
+//! cluster on Private Service Connect has no such peering, and the target is then not applicable.
 
 mod keys;
 #[cfg(test)]
@@ -29,9 +32,9 @@ const UNKNOWN_HOST: &str = "Under Shared VPC, grant compute.networks.* and \
 #[derive(Clone)]
 pub struct State {
     path: NetworkPath,
-    /// Set when the target is this cluster's own peering.
+    /// The cluster, if the target means that cluster's own peering.
     owner: Option<Rc<Cluster>>,
-    /// `None`: it is not there, or there is no reason to read it.
+    /// `None` if the network does not exist, or was not read because the cluster has no peering.
     network: Option<Rc<Network>>,
     /// The names of the peerings that the target could mean.
     matches: Vec<String>,
@@ -134,7 +137,8 @@ impl Kind for PeeringSettings {
         Ok(Write::Peering { network: network.clone(), name: peering.name.clone(), flags })
     }
 
-    /// Google does not document that a flag which is left out keeps its value, so that is checked.
+    /// The update leaves out the flags that no target sets. Google does not document that those
+    /// keep their values, so the read-back checks it.
     fn require_others_kept(
         written: &Write,
         state: &State,

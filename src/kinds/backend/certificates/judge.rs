@@ -1,4 +1,5 @@
-//! Whether each of a backend service's hosts has a certificate that serves. No I/O.
+//! Decides whether each of a backend service's hosts has a certificate that serves, from what
+//! `mod.rs` has read. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,13 +24,15 @@ pub fn may_take_long(reason: Reason) -> Reason {
 pub struct Offer<'a> {
     /// The proxy or its certificate map, for messages.
     pub holder: String,
-    /// If it has a map, that picks among the certificates.
+    /// The entries of the proxy's certificate map, if it has one. They pick each host's
+    /// certificate.
     pub map: Option<&'a [MapEntry]>,
     pub certificates: BTreeMap<Link, Certificate>,
 }
 
 impl Offer<'_> {
-    /// A wildcard in a host rule stands for the names on offer that fall under it, if any do.
+    /// The hosts that need a certificate. A wildcard in a host rule is replaced by the
+    /// certificates' names that fall under it, if there are any.
     pub fn hosts(&self, routing: &Routing, backend: &Link) -> BTreeSet<String> {
         let mut hosts: BTreeSet<String> = match self.map {
             Some(entries) => {
@@ -49,7 +52,7 @@ impl Offer<'_> {
         hosts
     }
 
-    /// The exact name comes first, then a wildcard, then the primary entry.
+    /// The map's entry for a host. An exact name wins, then a wildcard, then the primary entry.
     pub fn entry_for(&self, host: &str) -> Option<&MapEntry> {
         let rank = |entry: &MapEntry| match entry.hostname.as_deref().map(fold) {
             Some(name) if name == host => Some(0),
@@ -60,7 +63,7 @@ impl Offer<'_> {
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
     }
 
-    /// Gives the warnings.
+    /// Fails unless each host has a certificate that serves. Returns any warnings.
     pub fn require_serving(
         &self,
         hosts: &BTreeSet<String>,
@@ -124,7 +127,7 @@ impl Offer<'_> {
             ))),
             _ if covering.iter().all(|it| it.stage == Stage::Dead) => {
                 let states = join(covering.iter().map(describe), "; ");
-                Err(Reason::refused(states).hint("Mend the cause, then make a new one"))
+                Err(Reason::refused(states).hint("Fix the cause, then make a new certificate"))
             }
             _ => Err(Reason::not_yet(join(covering.iter().map(describe), "; "))),
         }

@@ -1,4 +1,5 @@
-//! `wait_for: certificate`: reading what each HTTPS proxy before a backend service can present.
+//! `wait_for: certificate`. This file reads the certificates of each HTTPS proxy in front of a
+//! backend service, and `judge` decides whether they cover its hosts.
 
 pub mod judge;
 mod plain;
@@ -18,7 +19,7 @@ use crate::inventory::reader::Reader;
 use crate::reason::{Reason, every};
 use crate::values::text::list;
 
-/// Gives the warnings.
+/// Fails unless every HTTPS proxy has a serving certificate for each host. Returns any warnings.
 pub async fn require_serving(
     reader: &Reader,
     frontends: &Frontends,

@@ -1,4 +1,5 @@
-//! Compute's certificates and Certificate Manager's, as one type. No I/O.
+//! One type for the certificates of Compute and of Certificate Manager, so that `judge` can treat
+//! them alike. No I/O.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -13,7 +14,7 @@ const MAX_DETAIL_CHARS: usize = 300;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     Issued,
-    /// It serves only until it expires.
+    /// The certificate still serves, but only until it expires.
     RenewalFailed,
     Pending,
     /// Google will not try again.
@@ -21,11 +22,12 @@ pub enum Stage {
 }
 
 pub struct Certificate {
-    /// The hosts that it is for. One's own may list none, and is then taken on trust.
+    /// The hosts that the certificate is for. A self-managed one may list none, and is then assumed
+    /// to cover every host.
     pub names: Vec<String>,
     pub stage: Stage,
     pub expires: Option<Timestamp>,
-    /// Its name, its state in Google's words, and what would end a wait for it.
+    /// For messages: the certificate's name, its state in Google's words, and what to do about it.
     pub state: String,
 }
 
@@ -63,10 +65,11 @@ impl Certificate {
         let (managed, expires) = (&read.managed, read.expire_time.parse().ok());
         let status = managed["state"].as_str().unwrap_or("SELF_MANAGED");
         let stage = match status {
-            // One's own always has an expiry, so an empty reply does not pass for one.
+            // A self-managed certificate always has an expiry, so an empty reply cannot pass for
+            // one.
             _ if managed.is_null() && expires.is_some() => Stage::Issued,
             "ACTIVE" => Stage::Issued,
-            // It is PROVISIONING while it is renewed, too.
+            // A certificate is also PROVISIONING during a renewal, while the old one serves.
             "PROVISIONING" if expires.is_some() => Stage::Issued,
             "FAILED" => Stage::Dead,
             _ => Stage::Pending,
@@ -85,7 +88,7 @@ impl Certificate {
     }
 }
 
-/// A wildcard spans exactly one label.
+/// Whether a certificate's `name` covers `host`. A wildcard spans exactly one label.
 pub fn takes(name: &str, host: &str) -> bool {
     let parent = host.split_once('.').map(|(_, parent)| parent);
     name == host || name.strip_prefix("*.").is_some_and(|of| Some(of) == parent)

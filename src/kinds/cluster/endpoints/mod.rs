@@ -1,4 +1,6 @@
-//! The ways into a cluster's control plane, and proof that it answers.
+//! The `control_planes` kind, which opens or closes the DNS endpoint and global access, and waits
+//! until the Kubernetes API answers this runner. `inventory/control_plane.rs` tries the endpoints,
+//! and `no_answer` explains a failure.
 
 pub mod keys;
 mod no_answer;
@@ -31,7 +33,7 @@ pub struct Memory {
     answered: RefCell<Option<(String, String)>>,
 }
 
-/// GKE takes one setting to a request, so each is a resource of its own.
+/// GKE accepts only one setting in each request, so each setting is a separate resource.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Setting {
     DnsAccess,
@@ -117,7 +119,7 @@ impl Kind for ControlPlaneSettings {
         Ok(Decision::Change(Change::of_switches(resource, switches)))
     }
 
-    /// Every wish that is due wants the switch the other way.
+    /// A switch has two values, so every wish that is due wants it flipped.
     fn merge(
         (_, which): &Self::Resource,
         cluster: &Rc<Cluster>,
@@ -175,7 +177,7 @@ impl ControlPlaneSettings {
         needs.read(place.cluster_project(), self.reachable.then_some(CONNECT));
     }
 
-    /// Gives the endpoint that answers.
+    /// Returns the endpoint that answers.
     async fn reach(
         &self,
         reader: &Reader,
@@ -188,7 +190,8 @@ impl ControlPlaneSettings {
         {
             return Ok(endpoint.clone());
         }
-        // A brief first try gives even an early deadline something to say of each endpoint.
+        // The first try is brief, so that even a run with a short deadline can report on each
+        // endpoint.
         let is_first = !memory.has_tried_endpoints.replace(true);
         let patience =
             if is_first && reader.cloud.waits { Patience::Brief } else { Patience::Full };

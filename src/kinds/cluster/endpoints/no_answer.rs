@@ -43,7 +43,7 @@ impl ControlPlaneSettings {
         Reason { details: parts, ..Reason::not_yet(cause) }
     }
 
-    /// How this target's author would turn something on.
+    /// Spells a setting as this user would write it, for a hint.
     pub(super) fn remedy(&self, section: &str, setting: &str) -> String {
         let setting = self.spelling.spell_in(section, setting);
         if self.only_waits { format!("`apply` with {setting}") } else { setting }

@@ -1,4 +1,4 @@
-//! The keys of an `authorized_networks` target.
+//! The keys of an `authorized_networks` target, and of the entries that it lists.
 
 use std::collections::HashSet;
 use std::str::FromStr;
@@ -39,7 +39,8 @@ pub struct AuthorizedNetworksSettings {
     /// Also admit the public addresses of every Google Cloud customer. Absent: left alone, but
     /// turning the list on ends that access.
     pub google_cloud_access: Option<bool>,
-    /// Set by `wait`, since even an empty target prunes.
+    /// True under the `wait` command. Having no keys is not enough to make a target read-only,
+    /// because it would still remove expired entries.
     #[serde(skip)]
     pub is_read_only: bool,
     #[serde(skip)]
@@ -81,11 +82,11 @@ impl FromStr for Lifetime {
 from_text!(Lifetime);
 
 impl Entry {
-    /// `None`: it is permanent.
+    /// How long the entry lasts, or `None` if it is permanent.
     pub fn lifetime(&self) -> Option<Duration> {
         match (self.expires_after, self.cidr) {
             (Some(Lifetime::For(period)), _) => Some(period.0),
-            // A runner's address is somebody else's tomorrow.
+            // A hosted runner's address soon goes to somebody else, so `self` expires by default.
             (None, Address::Own) => Some(ONE_HOUR),
             _ => None,
         }
@@ -114,7 +115,7 @@ impl AuthorizedNetworksSettings {
         self.additions().map(|entry| &entry.cidr).chain(self.taken_out())
     }
 
-    /// Those under `remove` and `release`.
+    /// The addresses under `remove` and `release`.
     pub fn taken_out(&self) -> impl Iterator<Item = &Address> {
         self.remove.iter().chain(self.release.iter().map(|entry| &entry.cidr))
     }

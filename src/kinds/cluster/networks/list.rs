@@ -1,4 +1,5 @@
-//! Editing the list of authorized networks. No I/O.
+//! Edits the list of authorized networks: adds, renews and removes entries, and drops expired ones.
+//! Entries that the target does not name are kept unless they have expired. No I/O.
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
@@ -63,12 +64,13 @@ impl Together {
 }
 
 impl AuthorizedNetworksSettings {
-    /// Whether it asks for something that does not hold while the list is off.
+    /// Whether the target asks for something that has no effect while the list is off.
     pub(super) fn needs_the_list(&self) -> bool {
         !self.add.is_empty() || self.google_cloud_access == Some(false)
     }
 
-    /// The setting as it should be. `now` is Google's time: a runner's could prune others early.
+    /// The setting with this target's edits. `now` is Google's time, because a runner whose clock
+    /// is fast would drop other jobs' entries early.
     pub(super) fn edit(
         &self,
         stored: &AuthorizedNetworks,
@@ -96,7 +98,8 @@ impl AuthorizedNetworksSettings {
                 add(&mut edited.cidr_blocks, range, entry, tag, now);
             }
         }
-        // GKE may leave out a false, so one that it does not show calls for no write of its own.
+        // GKE may omit a false value from its replies. So the flag is set only if it differs, or if
+        // there is a write anyway.
         let differs = self.google_cloud_access != Some(stored.admits_google_cloud());
         if self.google_cloud_access.is_some() && (differs || edited != *stored) {
             edited.google_cloud_access = self.google_cloud_access;
@@ -126,15 +129,18 @@ impl AuthorizedNetworksSettings {
         match expiry_of(block) {
             _ if state.names(&self.remove, block) => true,
             Some((expires, _)) => {
-                self.releases(state, block).any(|entry| entry.name() == name_of(block))
-                    || now > later(expires, PRUNE_AFTER)
+                let is_released = self.releases(state, block).any(|it| it.name() == name_of(block));
+                is_released || now > later(expires, PRUNE_AFTER)
             }
             None => false,
         }
     }
 }
 
-/// Only a new entry gets this job's `tag`. Another job's loses its own, since it is now shared.
+/// Adds an entry, or renews one that has less than half of its lifetime left.
+///
+/// Only a new entry gets this job's `tag`. An entry with another job's tag loses it: both jobs now
+/// use the entry, so neither post step may remove it.
 fn add(
     blocks: &mut Vec<CidrBlock>,
     range: Ipv4Net,

@@ -1,4 +1,8 @@
-//! The ranges that may reach a cluster's control plane.
+//! The `authorized_networks` kind, which edits the ranges that may reach a cluster's control plane.
+//!
+//! GKE replaces the whole list on each write, so `list` edits a fresh read of it. `expiry` stores a
+//! temporary entry's expiry in its name. `shut_out` checks afterwards that removed ranges are
+//! really out, and `messages` has the summary, warnings and refusals.
 
 mod expiry;
 pub mod keys;
@@ -78,7 +82,8 @@ impl Kind for AuthorizedNetworksSettings {
         }
         let sets_more = self.enabled == Some(true) || self.google_cloud_access.is_some();
         if !cluster.has_ip_access() && (!self.add.is_empty() || sets_more) {
-            // An open DNS endpoint takes any address. A closed one leaves it no way in.
+            // An open DNS endpoint takes any address, so nothing needs adding. If it is closed, the
+            // added range has no way in yet, and the target waits.
             let has_no_way_in = !self.add.is_empty() && !cluster.dns_endpoint_is_open();
             let sort = if has_no_way_in { Sort::NotYet } else { Sort::NotApplicable };
             return Err(no_ip_access(sort, cluster));
@@ -98,8 +103,8 @@ impl Kind for AuthorizedNetworksSettings {
                 self.list_is_off(cluster)
             });
         }
-        // A write is judged at the time of its own read, or a slow operation would call for
-        // renewal.
+        // A read-back uses the time of the read before the write. Otherwise a new entry could look
+        // due for renewal after a slow operation.
         let now = match written {
             Some(Write::Cluster { cluster: before, .. }) => googles_time(before)?,
             _ => googles_time(cluster)?,

@@ -1,4 +1,5 @@
-//! Whether what a target was to shut out is shut out, once its changes are made. No I/O.
+//! Checks, after a target's edits, that the ranges under `remove` and `release` are no longer
+//! admitted. No I/O.
 
 use ipnet::Ipv4Net;
 
@@ -10,7 +11,8 @@ use crate::values::address::Address;
 use crate::values::text::{list, quote};
 
 impl AuthorizedNetworksSettings {
-    /// A wider range that the target adds itself is meant, and so is a list that it turns off.
+    /// Fails if a removed range is still admitted, by a wider range or because the list is off.
+    /// That is accepted if the target itself adds the wider range or turns the list off.
     pub(super) fn require_removed(&self, state: &State) -> Result<(), Reason> {
         if self.enabled == Some(false) {
             return Ok(());
@@ -33,7 +35,8 @@ impl AuthorizedNetworksSettings {
         Ok(())
     }
 
-    /// A range that keeps an expiring entry under another name is not released.
+    /// Fails if a range under `release` still has an expiring entry, as it does if the names
+    /// differ.
     pub(super) fn require_released(&self, state: &State) -> Result<(), Reason> {
         let stays = |block: &&CidrBlock| {
             expiry_of(block).is_some() && self.releases(state, block).next().is_some()
@@ -49,14 +52,15 @@ impl AuthorizedNetworksSettings {
             .hint(format!("To leave it to expire, set {skip}")))
     }
 
-    /// For a `release` of `self` that found nothing: the runner may have had another address.
+    /// Called if the runner's address was never in the list. The address may have changed during
+    /// the job, so a `release` of `self` fails if a temporary entry could be the earlier address.
     pub(super) fn require_no_earlier_self(&self, state: &State) -> Result<(), Reason> {
         let released = self.release.iter().find(|entry| entry.cidr == Address::Own);
         let Some((own, released)) = state.own.zip(released).filter(|_| !self.skips_missing) else {
             return Ok(());
         };
         let is_one_address = |range: Ipv4Net| range.prefix_len() == 32;
-        // One that has a tag is left to its job's post step.
+        // An entry with a job's tag is removed by that job's post step.
         let may_be_own = |block: &&CidrBlock| {
             block.range().is_some_and(is_one_address)
                 && expiry_of(block).is_some()

@@ -1,4 +1,7 @@
-//! Network tags on a cluster's nodes. Each node pool is a resource, and so is the auto-config.
+//! The `node_tags` kind, which edits the network tags of a cluster's nodes.
+//!
+//! Each ordinary node pool is one resource. Pools that GKE makes itself, under Autopilot or
+//! auto-provisioning, take their tags from the cluster's auto-config, which is one more resource.
 
 #[cfg(test)]
 mod tests;
@@ -29,9 +32,10 @@ use crate::yaml::node::Node;
 
 /// A VM takes 64 tags, and GKE gives each node one of its own.
 const MAX_TAGS: usize = 63;
-/// An upgrade that has run for longer is a real one. It can take hours, and holds up only a change.
+/// GKE reports a tag update as an upgrade. One that has run for longer than this is a real upgrade,
+/// which can take hours, so a target with nothing to change does not wait for it.
 const LONGEST_TAG_UPDATE: SignedDuration = SignedDuration::from_mins(5);
-/// Time enough to make a cluster, and for Terraform then to replace its default pool.
+/// A cluster counts as new for this long, in which Terraform may still replace its default pool.
 const YOUNG_CLUSTER: SignedDuration = SignedDuration::from_mins(30);
 
 /// Network tags on a cluster's nodes, changed in place.
@@ -55,10 +59,10 @@ pub struct State {
     is_young: bool,
 }
 
-/// What holds a list of tags.
+/// The node pool or auto-config that holds a list of tags.
 pub struct Holder {
     cluster: Rc<Cluster>,
-    /// `None`: the cluster's auto-config, from which the pools that GKE makes take theirs.
+    /// `None` means the cluster's auto-config.
     pool: Option<String>,
 }
 
@@ -190,7 +194,7 @@ impl Kind for NodeTagsSettings {
 
     fn summary(&self, State { cluster, pools, .. }: &State, made: &[Change]) -> String {
         let pools = format!("node pools of cluster {}: {}", cluster.name, list(pools));
-        // Each may be a typo for a tag that stays.
+        // Name the tags that no pool had, because each may be a typo for a tag that stays.
         let was_there = |tag: &str| removed_by(made).any(|removed| removed == tag);
         let idle: Vec<_> = self.remove.iter().filter(|tag| !was_there(tag)).collect();
         if idle.is_empty() { pools } else { format!("{pools}; none had tag {}", list(idle)) }
@@ -198,7 +202,8 @@ impl Kind for NodeTagsSettings {
 
     fn warnings(&self, State { cluster, pools, is_young }: &State) -> Vec<String> {
         let has_own_pools = self.covered(cluster).any(|pool| !cluster.manages(pool));
-        if *is_young && has_own_pools && self.pools.is_none() && !self.add.is_empty() {
+        let adds_to_all = self.pools.is_none() && !self.add.is_empty();
+        if *is_young && has_own_pools && adds_to_all {
             return vec![format!(
                 "cluster {} is new, and only its present node pools get the tags: {}. If more are \
                  to come, as when Terraform replaces the default pool, name them in `pools`",
@@ -206,7 +211,7 @@ impl Kind for NodeTagsSettings {
                 list(pools)
             )];
         }
-        // Under `skip`, the pools that are there have been cleaned up, and these were not there.
+        // Under `if_missing: skip`, a named pool that does not exist is only a warning.
         let skipped = self.missing(cluster, pools).filter(|_| self.skips_missing);
         skipped.map(|reason| reason.to_string()).collect()
     }
@@ -241,7 +246,8 @@ impl NodeTagsSettings {
     fn pick(&self, cluster: Rc<Cluster>, was_young: bool) -> Result<Selection<Self>, Reason> {
         let (managed, ordinary): (Vec<_>, Vec<_>) =
             self.covered(&cluster).partition(|pool| cluster.manages(pool));
-        if let (Some(pool), Some(_), false) = (managed.first(), &self.pools, self.is_read_only()) {
+        let changes_named_pools = self.pools.is_some() && !self.is_read_only();
+        if changes_named_pools && let Some(pool) = managed.first() {
             let cause = format!(
                 "node pool {} is made by GKE, and takes its tags from the cluster's auto-config",
                 pool.name
@@ -268,7 +274,8 @@ impl NodeTagsSettings {
         Ok(Selection { doubt, ..Selection::new(State { cluster, pools, is_young }, resources) })
     }
 
-    /// Pools are changed one after another, so this judges them all once more on the latest read.
+    /// Checks all pools on the latest read. They are changed one after another, and meanwhile a
+    /// pool may have been added or a change undone.
     fn require_all_tagged(
         &self,
         State { cluster, pools, .. }: &State,
@@ -336,7 +343,7 @@ impl Holder {
         format!("{} of cluster {}", self.name(), self.cluster.name)
     }
 
-    /// `None`: it is the auto-config.
+    /// This holder's pool in a new read of the cluster, or `None` for the auto-config.
     fn pool_in<'a>(&self, cluster: &'a Cluster) -> Result<Option<&'a NodePool>, Reason> {
         let Some(name) = &self.pool else { return Ok(None) };
         let pool = cluster.node_pools.iter().find(|pool| pool.name == *name);
