@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::action::state;
 use super::invocation::Invocation;
-use super::session::{self, End};
+use super::session::{self, Unfinished};
 use crate::cli::report::Report;
 use crate::config::controls::Command;
 use crate::config::{self, Config};
@@ -31,14 +31,16 @@ pub async fn run(given: &Invocation, config: &mut Config) -> Result<Report, Conf
     };
     let mut signal = None;
     match session::run(opened, progress, work).await {
-        End::Finished(result) => result?,
-        End::Deadline => progress.end_those_that_have_failed(),
-        End::Signal(received) => {
+        Ok(result) => result?,
+        Err(Unfinished::Deadline) => progress.end_those_that_have_failed(),
+        Err(Unfinished::Signal(received)) => {
             progress.end_those_that_have_failed();
             signal = Some(received);
         }
-        End::CouldNotStart(reason) => {
-            progress.rows.iter().for_each(|row| progress.end(row, Ending::Failed(reason.clone())));
+        Err(Unfinished::CouldNotStart(reason)) => {
+            for row in &progress.rows {
+                progress.end(row, Ending::Failed(reason.clone()));
+            }
         }
     }
     Ok(Report::of(config, progress, signal))
@@ -76,9 +78,9 @@ async fn resolve_self(
             config::require_agreement(&config.targets, Some(address))
         }
         Err(error) => {
-            users
-                .iter()
-                .for_each(|(_, row)| progress.end(row, Ending::Failed(error.clone().into())));
+            for (_, row) in users {
+                progress.end(row, Ending::Failed(error.clone().into()));
+            }
             Ok(())
         }
     }

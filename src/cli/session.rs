@@ -24,9 +24,8 @@ use crate::values::job::Step;
 use crate::values::text::{duration, list};
 use crate::yaml::node::ConfigError;
 
-/// How the work ended.
-pub enum End<T> {
-    Finished(T),
+/// Why the work did not run to its end.
+pub enum Unfinished {
     Deadline,
     Signal(Signal),
     CouldNotStart(Reason),
@@ -39,10 +38,14 @@ pub struct Session {
     ends_at: Instant,
 }
 
+type Opened = Result<Session, Unfinished>;
+
 /// Signs in, puts the Pod's cluster in the place of `self`, and logs the opening lines.
-/// Only `End::Finished` lets the work begin.
-pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session>, ConfigError> {
-    let could_not_start = |cause: String| Ok(End::CouldNotStart(Reason::refused(cause)));
+/// The outer error is a mistake in the config. The inner one is passed on by `run`, so that the
+/// command still reports on every target.
+pub async fn open(given: &Invocation, config: &mut Config) -> Result<Opened, ConfigError> {
+    let could_not_start =
+        |cause: String| Ok(Err(Unfinished::CouldNotStart(Reason::refused(cause))));
     let endpoints = Endpoints::from_env(&given.env)?;
     // The post step repeats what the main step did, which may have been two impersonations.
     let is_post_step = matches!(given.controls.step, Some(Step::Post(_)));
@@ -67,7 +70,7 @@ pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session
 
     let start = async {
         let chosen = Credentials::choose(&given.env, &endpoints, &http, is_post_step).await;
-        let credentials = chosen.map_err(|error| Reason::refused(error.to_string()))?;
+        let credentials = chosen.map_err(Reason::refused)?;
         let own_cluster = match draft {
             Some(_) => Some(metadata::own_cluster(&given.env, &http).await?),
             None => None,
@@ -78,9 +81,9 @@ pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session
         biased;
         started = Box::pin(start) => match started {
             Ok(started) => started,
-            Err(reason) => return Ok(End::CouldNotStart(reason)),
+            Err(reason) => return Ok(Err(Unfinished::CouldNotStart(reason))),
         },
-        signal = &mut signal => return Ok(End::Signal(signal)),
+        signal = &mut signal => return Ok(Err(Unfinished::Signal(signal))),
         () = sleep_until(ends_at) => {
             let silent = match draft {
                 Some(_) => "the metadata server did not tell which cluster `self` is",
@@ -98,27 +101,22 @@ pub async fn open(given: &Invocation, config: &mut Config) -> Result<End<Session
     let waits = config.timing.retries() && !matches!(given.command, Command::Plan | Command::List);
     introduce(given.command, config, &credentials, waits);
     let cloud = Cloud::new(Api::new(http, endpoints, credentials), waits);
-    Ok(End::Finished(Session { cloud, signal, ends_at }))
+    Ok(Ok(Session { cloud, signal, ends_at }))
 }
 
 pub async fn run<T>(
-    opened: End<Session>,
+    opened: Opened,
     progress: &Progress,
     work: impl AsyncFnOnce(&Rc<Cloud>) -> T,
-) -> End<T> {
-    let Session { cloud, signal, ends_at } = match opened {
-        End::Finished(session) => session,
-        End::Deadline => return End::Deadline,
-        End::Signal(signal) => return End::Signal(signal),
-        End::CouldNotStart(reason) => return End::CouldNotStart(reason),
-    };
+) -> Result<T, Unfinished> {
+    let Session { cloud, signal, ends_at } = opened?;
     let deadline = cloud.api.http.timing.deadline();
     let supervised = async {
         tokio::select! {
             biased;
-            signal = signal => End::Signal(signal),
-            () = sleep_until(ends_at) => End::Deadline,
-            result = Box::pin(work(&cloud)) => End::Finished(result),
+            signal = signal => Err(Unfinished::Signal(signal)),
+            () = sleep_until(ends_at) => Err(Unfinished::Deadline),
+            result = Box::pin(work(&cloud)) => Ok(result),
             never = progress.keep_logging(deadline) => match never {},
         }
     };

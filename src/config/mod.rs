@@ -87,7 +87,7 @@ impl Config {
         let sections = root.take(&section_names);
         let mut expander = Expander::new(env);
         expander.expand(&mut root)?;
-        let mut scope = targets::take_scope(&mut root, &Scope::default(), own_cluster)?;
+        let (_, mut scope) = targets::take_scope(&mut root, &Scope::default(), own_cluster)?;
         let access: targets::Access = typed::read(&root.take(&[ALLOW_INHERITED]), &[])?;
         let other_keys = [&Scope::KEYS[..], &[ALLOW_INHERITED], &section_names].concat();
         let timing = read_timing(&root, &other_keys, controls)?;

@@ -86,24 +86,21 @@ pub struct TargetReader<'a> {
     pub project_came_from: Option<&'static str>,
 }
 
-/// `own_cluster` is what `self` stands for, once that is known.
-fn read_scope(keys: &Node, own_cluster: Option<&ClusterName>) -> Result<Scope, ConfigError> {
-    let mut scope: Scope = typed::read(keys, &[])?;
-    if scope.has_own_cluster() && own_cluster.is_some() {
-        scope.cluster = own_cluster.cloned();
-    }
-    Ok(scope)
-}
-
+/// Takes the scope's keys out of `node`. Returns the scope as it is written there, and the same
+/// scope filled in from `outer`. `own_cluster` replaces `self`, once that cluster is known.
 pub fn take_scope(
     node: &mut Node,
     outer: &Scope,
     own_cluster: Option<&ClusterName>,
-) -> Result<Scope, ConfigError> {
+) -> Result<(Scope, Scope), ConfigError> {
     let keys = node.take(&Scope::KEYS);
-    let scope = read_scope(&keys, own_cluster)?;
+    let mut written: Scope = typed::read(&keys, &[])?;
+    if written.has_own_cluster() && own_cluster.is_some() {
+        written.cluster = own_cluster.cloned();
+    }
     let blamed = keys.get("location").or(keys.get("cluster")).unwrap_or(&keys);
-    scope.within(outer).map_err(|message| blamed.error(message))
+    let filled_in = written.clone().within(outer).map_err(|message| blamed.error(message))?;
+    Ok((written, filled_in))
 }
 
 impl TargetReader<'_> {
@@ -147,8 +144,7 @@ impl TargetReader<'_> {
         }
         let asks_for_a_change =
             section.desired.iter().any(|key| node.get(key).is_some_and(|it| !it.is_absent()));
-        let own_scope = read_scope(&keys.clone().take(&Scope::KEYS), self.own_cluster)?;
-        let scope = take_scope(&mut keys, self.outer, self.own_cluster)?;
+        let (own_scope, scope) = take_scope(&mut keys, self.outer, self.own_cluster)?;
         let common: Common = typed::read(&keys.take(&["if_missing"]), &[])?;
         let skips_missing = common.if_missing == IfMissing::Skip;
         let (kind, checked) = (section.read)(&Context {

@@ -13,7 +13,7 @@ use crate::google::api::cluster::Cluster;
 use crate::google::api::kubernetes::{
     BACKEND_CONFIG, BACKEND_POLICY, EVENT, GATEWAY, HTTP_ROUTE, INGRESS, Object, Resource, SERVICE,
 };
-use crate::google::error::{self, Class};
+use crate::google::error::{Class, Result};
 use crate::inventory::judge::Inventory;
 use crate::inventory::kubernetes;
 use crate::inventory::owners::Home;
@@ -51,7 +51,13 @@ pub async fn explain(
     if search.discovery == Discovery::Compute {
         return causes;
     }
-    match in_background(reader, cluster, service, job).await {
+    let (key, service) = (format!("{} {service}", cluster.identity()), service.clone());
+    let read = async move |reader: Reader| {
+        reader.connect(&cluster).await?;
+        let reader = ObjectReader { reader, cluster: &cluster, denied: BTreeSet::new() };
+        Ok(Rc::new(reader.read(&service).await))
+    };
+    match to_explain(reader).in_background(job, &key, max_age(reader), read).await {
         Some(Ok(objects)) => {
             causes.extend(causes::causes(&objects, question));
             if !objects.denied.is_empty() {
@@ -94,22 +100,6 @@ pub async fn still_exists(
     exists.then(|| format!("Service {service} still exists"))
 }
 
-async fn in_background(
-    reader: &Reader,
-    cluster: Rc<Cluster>,
-    service: &ObjectName,
-    job: &Background<Rc<Objects>>,
-) -> Option<error::Result<Rc<Objects>>> {
-    let key = format!("{} {service}", cluster.identity());
-    let service = service.clone();
-    let read = async move |reader: Reader| {
-        reader.connect(&cluster).await?;
-        let reader = ObjectReader { reader, cluster: &cluster, denied: BTreeSet::new() };
-        Ok(Rc::new(reader.read(&service).await))
-    };
-    to_explain(reader).in_background(job, &key, max_age(reader), read).await
-}
-
 /// In a run that waits, even a first explanation keeps to the budget: thousands may be due at once.
 pub fn to_explain(reader: &Reader) -> Reader {
     reader.waiting(reader.cloud.waits)
@@ -117,12 +107,6 @@ pub fn to_explain(reader: &Reader) -> Reader {
 
 fn max_age(reader: &Reader) -> Duration {
     reader.api().http.timing.usual_pause() * REFRESH_PAUSES
-}
-
-enum Read {
-    Found(Box<Object>),
-    Absent,
-    Failed,
 }
 
 struct ObjectReader<'a> {
@@ -136,9 +120,9 @@ impl ObjectReader<'_> {
         let namespace = name.parts().0;
         let mut objects = Objects { read_at: self.cluster.read_at, ..Objects::default() };
         match self.get(&SERVICE, name).await {
-            Read::Found(service) => objects.service = Some(*service),
-            Read::Absent => objects.lacks_service = true,
-            Read::Failed => {}
+            Ok(Some(service)) => objects.service = Some(service),
+            Ok(None) => objects.lacks_service = true,
+            Err(_) => {}
         }
         objects.ingresses = self.naming(&INGRESS, name, causes::ingress_names).await;
         objects.routes = self.naming(&HTTP_ROUTE, name, causes::route_names).await;
@@ -153,9 +137,9 @@ impl ObjectReader<'_> {
             objects.routes.iter().flatten().flat_map(causes::parents).collect();
         for parent in parents.iter().take(MAX_OBJECTS) {
             match self.get(&GATEWAY, parent).await {
-                Read::Found(gateway) => objects.gateways.push(*gateway),
-                Read::Absent => objects.absent_gateways.push(parent.to_string()),
-                Read::Failed => {}
+                Ok(Some(gateway)) => objects.gateways.push(gateway),
+                Ok(None) => objects.absent_gateways.push(parent.to_string()),
+                Err(_) => {}
             }
         }
 
@@ -179,13 +163,10 @@ impl ObjectReader<'_> {
         Objects { events, denied: self.denied, ..objects }
     }
 
-    async fn get(&mut self, resource: &Resource, name: &ObjectName) -> Read {
+    async fn get(&mut self, resource: &Resource, name: &ObjectName) -> Result<Option<Object>> {
         let read = kubernetes::object(&self.reader, self.cluster, resource, name).await;
-        match self.note_denial(read, resource, "get").as_deref() {
-            Some(Some(object)) => Read::Found(Box::new(object.clone())),
-            Some(None) => Read::Absent,
-            None => Read::Failed,
-        }
+        self.note_denial(&read, resource, "get");
+        Ok(read?.as_ref().clone())
     }
 
     /// The objects in the Service's namespace that refer to it.
@@ -210,24 +191,17 @@ impl ObjectReader<'_> {
         let Self { reader, cluster, .. } = self;
         let key = format!("{} {} {namespace} {selector:?}", cluster.identity(), resource.kind);
         let read = async {
-            reader
-                .api()
-                .objects(&reader.connect(cluster).await?, resource, namespace, selector)
-                .await
+            let plane = reader.connect(cluster).await?;
+            reader.api().objects(&plane, resource, namespace, selector).await
         };
         let read = reader.shared(sort, &key, read).await;
-        self.note_denial(read, resource, "list")
+        self.note_denial(&read, resource, "list");
+        read.ok()
     }
 
-    fn note_denial<T>(
-        &mut self,
-        read: error::Result<T>,
-        resource: &Resource,
-        verb: &str,
-    ) -> Option<T> {
+    fn note_denial<T>(&mut self, read: &Result<T>, resource: &Resource, verb: &str) {
         if read.as_ref().is_err_and(|error| error.class == Class::Denied) {
             self.denied.insert(resource.permission(verb));
         }
-        read.ok()
     }
 }

@@ -46,10 +46,7 @@ impl Scope {
             ));
         }
         let scope = Scope {
-            project: self
-                .project
-                .or_else(|| path.map(|(project, _)| project.clone()))
-                .or_else(|| outer.project.clone()),
+            project: self.project.or(path.map(|(project, _)| project)).or(outer.project.clone()),
             location: self.location.or_else(|| outer.location.clone()),
             cluster: self.cluster.or_else(|| outer.cluster.clone()),
         };
@@ -69,16 +66,16 @@ impl Scope {
 
     pub fn place(&self, default_project: &str) -> Place {
         let project = self.project.as_deref().unwrap_or(default_project).to_owned();
-        let cluster = self.cluster.as_ref().map(|ClusterName { home, name }| ClusterQuery {
-            project: home
-                .as_ref()
-                .map_or_else(|| project.clone(), |(project, _)| project.to_string()),
-            location: home
-                .as_ref()
-                .map(|(_, location)| location)
-                .or(self.location.as_ref())
-                .map(Name::to_string),
-            name: name.to_string(),
+        let cluster = self.cluster.as_ref().map(|ClusterName { home, name }| {
+            let (project, location) = match home {
+                Some((project, location)) => (project.to_string(), Some(location)),
+                None => (project.clone(), self.location.as_ref()),
+            };
+            ClusterQuery {
+                project,
+                location: location.map(Name::to_string),
+                name: name.to_string(),
+            }
         });
         Place { project, cluster }
     }

@@ -1,7 +1,8 @@
 //! Small helpers for reading lists and writing messages.
 
 use std::fmt::Display;
-use std::time::Duration;
+
+pub use humantime::format_duration as duration;
 
 use crate::values::secret::redact;
 
@@ -125,10 +126,6 @@ pub fn is_near(given: &str, found: &str) -> bool {
     let is_slip = given.len().abs_diff(found.len()) <= max_edits
         && strsim::osa_distance(given, found) <= max_edits;
     given != found && (is_slip || found.contains(given))
-}
-
-pub fn duration(duration: Duration) -> impl Display {
-    humantime::format_duration(duration)
 }
 
 #[cfg(test)]

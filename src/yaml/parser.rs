@@ -133,10 +133,8 @@ fn to_node(raw: Spanned<Raw>, source: &Rc<Source>) -> Node {
         Raw::Map(entries) => {
             // An entry's line is its key's: a nested map begins on the line below.
             let entry = |(key, value): (Spanned<String>, _)| {
-                (
-                    key.value.trim_start_matches(' ').trim_end().to_owned(),
-                    Node { origin: line(key.defined), ..to_node(value, source) },
-                )
+                let node = Node { origin: line(key.defined), ..to_node(value, source) };
+                (key.value.trim_start_matches(' ').trim_end().to_owned(), node)
             };
             Value::Map(entries.into_iter().map(entry).collect())
         }

@@ -85,13 +85,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn integer<T: std::str::FromStr>(self) -> Result<T> {
-        let text = self.text()?;
-        text.parse().map_err(|_| {
-            self.node.error(format!("{} is not a whole number that this key takes", quote(text)))
-        })
-    }
-
     fn here<T>(self, result: Result<T>) -> Result<T> {
         result.map_err(|error| error.or_at(&self.node.origin))
     }
@@ -103,14 +96,6 @@ impl<'de, 'a> IntoDeserializer<'de, ConfigError> for Reader<'a> {
     fn into_deserializer(self) -> Self {
         self
     }
-}
-
-macro_rules! integers {
-    ($($method:ident => $visit:ident),+) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            self.here(visitor.$visit(self.integer()?))
-        }
-    )+};
 }
 
 impl<'de> Deserializer<'de> for Reader<'_> {
@@ -130,11 +115,11 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         }
     }
 
-    integers! {
-        deserialize_i8 => visit_i8, deserialize_i16 => visit_i16, deserialize_i32 => visit_i32,
-        deserialize_i64 => visit_i64, deserialize_i128 => visit_i128,
-        deserialize_u8 => visit_u8, deserialize_u16 => visit_u16, deserialize_u32 => visit_u32,
-        deserialize_u64 => visit_u64, deserialize_u128 => visit_u128
+    /// serde reads a `usize` through this method. No key has another type of number.
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let text = self.text()?;
+        let mistake = || format!("{} is not a whole number that this key takes", quote(text));
+        self.here(visitor.visit_u64(text.parse().map_err(|_| self.node.error(mistake()))?))
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -177,17 +162,13 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        visitor.visit_enum(StrDeserializer::new(self.here(choose(
-            "value",
-            self.text()?,
-            variants,
-            &[],
-        ))?))
+        let variant = self.here(choose("value", self.text()?, variants, &[]))?;
+        visitor.visit_enum(StrDeserializer::new(variant))
     }
 
     serde::forward_to_deserialize_any! {
-        f32 f64 char str string bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct
-        map identifier ignored_any
+        i8 i16 i32 i64 u8 u16 u32 f32 f64 char str string bytes byte_buf unit unit_struct
+        newtype_struct tuple tuple_struct map identifier ignored_any
     }
 }
 
@@ -196,11 +177,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_integer_type_can_be_a_keys_type() {
-        assert_eq!(read_text::<u8>(Origin::Unknown, "255").unwrap(), 255);
-        assert_eq!(read_text::<i64>(Origin::Unknown, "-7").unwrap(), -7);
+    fn a_count_is_a_whole_number() {
         assert_eq!(read_text::<usize>(Origin::Unknown, "7").unwrap(), 7);
-        let error = read_text::<u8>(Origin::Unknown, "256").unwrap_err().to_string();
-        assert_eq!(error, "`256` is not a whole number that this key takes");
+        let error = read_text::<usize>(Origin::Unknown, "-7").unwrap_err().to_string();
+        assert_eq!(error, "`-7` is not a whole number that this key takes");
     }
 }

@@ -25,8 +25,8 @@ const POST_STEP_TIMEOUT: Duration = Duration::from_secs(4 * 60);
 /// Saves the release of a job's entries before each write that adds some, since the step may be
 /// killed at any moment.
 pub fn saver(given: &Invocation, api: &Api) -> BeforeWrite {
-    let (env, step) = (given.env.clone(), given.controls.step.clone());
-    let saver = Saver { env, step, api: api.clone(), tagged: RefCell::default() };
+    let Some(Step::Main(tag)) = given.controls.step.clone() else { return Box::new(|_| Ok(())) };
+    let saver = Saver { env: given.env.clone(), tag, api: api.clone(), tagged: RefCell::default() };
     Box::new(move |write| {
         saver.save(write).map_err(|cause| {
             ApiError::new(Class::Fatal, "save what the post step needs", cause.to_string())
@@ -37,7 +37,7 @@ pub fn saver(given: &Invocation, api: &Api) -> BeforeWrite {
 
 struct Saver {
     env: Env,
-    step: Option<Step>,
+    tag: String,
     api: Api,
     /// A cluster's path, as it was found → the ranges there that have this job's tag.
     tagged: RefCell<BTreeMap<String, Vec<String>>>,
@@ -45,10 +45,8 @@ struct Saver {
 
 impl Saver {
     fn save(&self, write: &Write) -> Result<(), Box<dyn Error>> {
-        let Self { env, step, .. } = self;
-        let (Some(Step::Main(tag)), Some(file)) = (step, &env.path("GITHUB_STATE")) else {
-            return Ok(());
-        };
+        let Self { env, tag, .. } = self;
+        let Some(file) = &env.path("GITHUB_STATE") else { return Ok(()) };
         let Write::Cluster { cluster, update: ClusterUpdate::AuthorizedNetworks(list) } = write
         else {
             return Ok(());

@@ -13,7 +13,7 @@ use tracing::{Level, error, info};
 use self::survey::{Listing, Survey, search};
 use super::arguments::Format;
 use super::invocation::{Failure, Invocation};
-use super::session::{self, End};
+use super::session::{self, Unfinished};
 use crate::config::controls::Command;
 use crate::config::{Config, MAX_TARGETS};
 use crate::engine;
@@ -52,18 +52,16 @@ pub async fn list(given: &Invocation) -> Result<Status, Failure> {
     let ending = row.ending.borrow().clone();
     let reason = ending.as_ref().and_then(Ending::reason).cloned().or(row.last_seen.take());
     let (status, cause) = match (ended, ending) {
-        (End::Finished(()), Some(Ending::Done(_))) => (Status::Succeeded, None),
-        (End::Finished(()), Some(Ending::Failed(_) | Ending::NotYet(_))) => {
-            (Status::Failed, reason)
-        }
-        (End::Finished(()), _) => (Status::TimedOut, reason),
-        (End::CouldNotStart(reason), _) => (Status::Failed, Some(reason)),
-        (End::Deadline, _) => {
+        (Ok(()), Some(Ending::Done(_))) => (Status::Succeeded, None),
+        (Ok(()), Some(Ending::Failed(_) | Ending::NotYet(_))) => (Status::Failed, reason),
+        (Ok(()), _) => (Status::TimedOut, reason),
+        (Err(Unfinished::CouldNotStart(reason)), _) => (Status::Failed, Some(reason)),
+        (Err(Unfinished::Deadline), _) => {
             let deadline = duration(config.timing.deadline());
             let incomplete = Reason::not_yet(format!("the list is not complete after {deadline}"));
             (Status::TimedOut, Some(reason.into_iter().fold(incomplete, Reason::and)))
         }
-        (End::Signal(signal), _) => (
+        (Err(Unfinished::Signal(signal)), _) => (
             Status::Interrupted(signal),
             Some(Reason::not_yet("interrupted, so the list is not complete")),
         ),

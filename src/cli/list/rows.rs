@@ -26,12 +26,7 @@ impl Row {
     /// `None`: unknown.
     pub fn grants(&self) -> Option<Vec<Grant<'_>>> {
         let Some((own, roles)) = &self.own else {
-            return self
-                .entry
-                .backend
-                .as_ref()
-                .filter(|it| it.cannot_have_iap())
-                .map(|_| Vec::new());
+            return self.entry.backend.as_ref()?.cannot_have_iap().then(Vec::new);
         };
         let mut grants = access::admitted([own], roles);
         grants.extend(self.inherited_grants());

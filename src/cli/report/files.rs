@@ -59,13 +59,10 @@ pub fn document(report: &Report) -> Value {
 }
 
 fn shell(report: &Report) -> String {
-    report
-        .outputs
-        .iter()
-        .map(|(key, value)| {
-            format!("export {}='{}'\n", key.to_uppercase(), value.replace('\'', r"'\''"))
-        })
-        .collect()
+    let line = |(key, value): &(String, String)| {
+        format!("export {}='{}'\n", key.to_uppercase(), value.replace('\'', r"'\''"))
+    };
+    report.outputs.iter().map(line).collect()
 }
 
 /// Replaces a file atomically.

@@ -26,12 +26,12 @@ pub fn write_outputs(env: &Env, report: &Report) -> Result<(), WriteError> {
 
 /// These are for show, so a failure only warns.
 pub fn write_summaries(env: &Env, report: &Report) {
-    let summary = env.path("GITHUB_STEP_SUMMARY").map(|path| append(&path, &step_summary(report)));
-    let builder = env
-        .path("BUILDER_OUTPUT")
-        .map(|dir| files::replace(&dir, "output", &builder_output(report)));
-    for error in summary.into_iter().chain(builder).filter_map(Result::err) {
-        warn!("{error}");
+    if let Some(path) = env.path("GITHUB_STEP_SUMMARY") {
+        append(&path, &step_summary(report)).unwrap_or_else(|error| warn!("{error}"));
+    }
+    if let Some(dir) = env.path("BUILDER_OUTPUT") {
+        let written = files::replace(&dir, "output", &builder_output(report));
+        written.unwrap_or_else(|error| warn!("{error}"));
     }
 }
 

@@ -51,7 +51,7 @@ pub fn subscriber(controls: &Controls, env: &Env, host: &dyn Host) -> Dispatch {
 }
 
 impl Log {
-    fn render(&self, level: Level, Line { message, mut fields, is_laid_out, .. }: Line) -> String {
+    fn render(&self, level: Level, Line { message, fields, is_laid_out, .. }: Line) -> String {
         let (word, severity, style) = match level {
             Level::ERROR => ("error", "ERROR", BAD.bold()),
             Level::WARN => ("warning", "WARNING", NOTABLE.bold()),
@@ -61,7 +61,9 @@ impl Log {
         match self.format {
             LogFormat::Json => {
                 let mut object = json!({"severity": severity, "message": inert(&message)});
-                object.as_object_mut().into_iter().for_each(|object| object.append(&mut fields));
+                for (name, value) in fields {
+                    object[name] = value;
+                }
                 object.to_string()
             }
             LogFormat::Github if level <= Level::WARN => {

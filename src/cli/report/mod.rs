@@ -59,12 +59,8 @@ impl Report {
             None if any(Outcome::Pending) || any(Outcome::WouldChange) => Status::ChangesPending,
             None => Status::Succeeded,
         };
-        let mut outputs: Vec<_> = config
-            .targets
-            .iter()
-            .zip(rows)
-            .flat_map(|(target, row)| outputs(target, row))
-            .collect();
+        let pairs = config.targets.iter().zip(rows);
+        let mut outputs = Vec::from_iter(pairs.flat_map(|(target, row)| outputs(target, row)));
         let changed = rows.iter().any(|row| row.record.borrow().changed());
         outputs.push(("changed".to_owned(), changed.to_string()));
         let may_wait = signal.is_none() && config.timing.retries() && !progress.is_plan;

@@ -1,12 +1,10 @@
 //! Certificate Manager: a map's entries, and the certificates that they or a proxy name.
 
-use std::ops::ControlFlow;
-
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::listing::Gaps;
-use super::pager::Page;
+use super::pager::Pages;
 use super::{Api, Call, Link};
 use crate::google::error::Result;
 
@@ -37,14 +35,7 @@ pub struct ManagerCertificate {
 #[serde(rename_all = "camelCase", default)]
 struct Entries {
     certificate_map_entries: Vec<MapEntry>,
-    next_page_token: String,
     unreachable: Vec<String>,
-}
-
-impl Page for Entries {
-    fn next_token(&self) -> &str {
-        &self.next_page_token
-    }
 }
 
 impl Api {
@@ -53,12 +44,11 @@ impl Api {
         let mask = "certificateMapEntries(hostname,certificates,state),nextPageToken,unreachable";
         let call = self.in_manager(&action, map, &["certificateMapEntries"], LIST_ENTRIES)?;
         let (mut entries, mut unreachable) = (Vec::new(), Vec::new());
-        self.pages(call.query("pageSize", "1000").query("fields", mask), |page: Entries| {
+        let mut pages = Pages::new(self, call.query("pageSize", "1000").query("fields", mask));
+        while let Some(page) = pages.next::<Entries>().await? {
             entries.extend(page.certificate_map_entries);
             unreachable.extend(page.unreachable);
-            ControlFlow::Continue(())
-        })
-        .await?;
+        }
         Gaps::new(&action, unreachable).require_none_in(None).map(|()| entries)
     }
 

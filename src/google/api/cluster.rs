@@ -87,7 +87,7 @@ struct IpEndpoints {
     enabled: bool,
     enable_public_endpoint: Option<bool>,
     global_access: bool,
-    private_endpoint: Option<String>,
+    private_endpoint: Value,
     authorized_networks_config: Option<AuthorizedNetworks>,
 }
 
@@ -249,10 +249,7 @@ impl Cluster {
     }
 
     pub fn private_endpoint(&self) -> Option<&str> {
-        let current = self
-            .ip_endpoints()
-            .and_then(|ip| ip.private_endpoint.as_deref())
-            .filter(|text| !text.is_empty());
+        let current = self.ip_endpoints().and_then(|ip| text(&ip.private_endpoint));
         current.or(text(&self.private_cluster_config["privateEndpoint"]))
     }
 

@@ -2,15 +2,14 @@
 
 use std::fmt::{self, Display};
 use std::iter::Sum;
-use std::ops::ControlFlow;
 
 use jiff::Timestamp;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::listing::Collection;
-use super::pager::Page;
+use super::listing::{Collection, Items};
+use super::pager::Pages;
 use super::{Api, Link};
 use crate::google::error::Result;
 
@@ -20,7 +19,6 @@ pub const BACKEND_SERVICES: Collection = Collection {
     fields: "name,id,selfLink,creationTimestamp,description,loadBalancingScheme,protocol,\
              backends/group,iap(enabled,oauth2ClientId),securityPolicy,healthChecks",
     permissions: &["compute.backendServices", "compute.regionBackendServices"],
-    has_warning: true,
 };
 
 pub const NEGS: Collection = Collection {
@@ -28,7 +26,6 @@ pub const NEGS: Collection = Collection {
     noun: "NEG",
     fields: "selfLink,description,networkEndpointType,size,creationTimestamp,network",
     permissions: &["compute.networkEndpointGroups"],
-    has_warning: true,
 };
 
 pub const INSTANCE_GROUPS: Collection = Collection {
@@ -36,7 +33,6 @@ pub const INSTANCE_GROUPS: Collection = Collection {
     noun: "instance group",
     fields: "selfLink,creationTimestamp,network",
     permissions: &["compute.instanceGroups"],
-    has_warning: true,
 };
 
 pub const TARGET_POOLS: Collection = Collection {
@@ -44,7 +40,6 @@ pub const TARGET_POOLS: Collection = Collection {
     noun: "target pool",
     fields: "selfLink,creationTimestamp,description,instances",
     permissions: &["compute.targetPools"],
-    has_warning: true,
 };
 
 pub const HEALTH_CHECKS: Collection = Collection {
@@ -52,7 +47,6 @@ pub const HEALTH_CHECKS: Collection = Collection {
     noun: "health check",
     fields: "httpHealthCheck,httpsHealthCheck,http2HealthCheck",
     permissions: &["compute.healthChecks", "compute.regionHealthChecks"],
-    has_warning: true,
 };
 
 pub const FIREWALLS: Collection = Collection {
@@ -60,7 +54,6 @@ pub const FIREWALLS: Collection = Collection {
     noun: "firewall rule",
     fields: "selfLink,creationTimestamp,description,targetTags,network",
     permissions: &["compute.firewalls"],
-    has_warning: true,
 };
 
 /// Sources differ on which of the two `listInstances` checks.
@@ -184,22 +177,9 @@ pub struct Listed {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Members {
-    items: Vec<Member>,
-    next_page_token: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
 struct Member {
     instance: Option<Link>,
     network_endpoint: Option<Box<Member>>,
-}
-
-impl Page for Members {
-    fn next_token(&self) -> &str {
-        &self.next_page_token
-    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -236,18 +216,17 @@ impl Api {
                 .query("fields", "items/instance,nextPageToken")
         };
         let mut names = Vec::new();
-        self.pages(call.body(Method::POST, json!({})), |page: Members| {
+        let mut pages = Pages::new(self, call.body(Method::POST, json!({})));
+        while let Some(page) = pages.next::<Items<Member>>().await? {
             for member in page.items {
                 let instance = member.instance.or_else(|| member.network_endpoint?.instance);
                 names.extend(instance.map(|instance| instance.name().to_owned()));
             }
             // A NEG has one owner, so a sample will do. An instance group can mix clusters.
             if group.is_neg() && !names.is_empty() {
-                return ControlFlow::Break(());
+                break;
             }
-            ControlFlow::Continue(())
-        })
-        .await?;
+        }
         Ok(names)
     }
 

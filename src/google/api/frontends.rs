@@ -14,7 +14,6 @@ pub const URL_MAPS: Collection = Collection {
     fields: "selfLink,creationTimestamp,description,defaultService,defaultRouteAction,hostRules,\
              pathMatchers",
     permissions: &["compute.urlMaps", "compute.regionUrlMaps"],
-    has_warning: true,
 };
 
 pub const HTTP_PROXIES: Collection = Collection {
@@ -22,7 +21,6 @@ pub const HTTP_PROXIES: Collection = Collection {
     noun: "HTTP target",
     fields: "selfLink,urlMap",
     permissions: &["compute.targetHttpProxies", "compute.regionTargetHttpProxies"],
-    has_warning: false,
 };
 
 pub const HTTPS_PROXIES: Collection = Collection {
@@ -30,7 +28,6 @@ pub const HTTPS_PROXIES: Collection = Collection {
     noun: "HTTPS target",
     fields: "selfLink,urlMap,sslCertificates,certificateMap",
     permissions: &["compute.targetHttpsProxies", "compute.regionTargetHttpsProxies"],
-    has_warning: true,
 };
 
 pub const FORWARDING_RULES: Collection = Collection {
@@ -38,7 +35,6 @@ pub const FORWARDING_RULES: Collection = Collection {
     noun: "forwarding rule",
     fields: "selfLink,target,backendService,IPAddress",
     permissions: &["compute.globalForwardingRules", "compute.forwardingRules"],
-    has_warning: true,
 };
 
 pub const CERTIFICATES: Collection = Collection {
@@ -46,7 +42,6 @@ pub const CERTIFICATES: Collection = Collection {
     noun: "certificate",
     fields: "selfLink,type,managed,subjectAlternativeNames,expireTime",
     permissions: &["compute.sslCertificates", "compute.regionSslCertificates"],
-    has_warning: true,
 };
 
 #[derive(Clone, Default, Deserialize)]

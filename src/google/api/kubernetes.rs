@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::ops::ControlFlow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::{Certificate, Client};
@@ -11,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::cluster::Cluster;
-use super::pager::Page;
+use super::pager::Pages;
 use super::{Api, Call};
 use crate::google::error::{ApiError, Class, Result, optional};
 use crate::google::http::endpoints::Endpoint;
@@ -140,19 +139,8 @@ impl Object {
 }
 
 #[derive(Deserialize)]
-#[serde(bound = "T: DeserializeOwned")]
 struct List<T> {
     items: Option<Vec<T>>,
-    #[serde(default)]
-    metadata: Value,
-}
-
-impl<T: DeserializeOwned> Page for List<T> {
-    const PARAMETER: &str = "continue";
-
-    fn next_token(&self) -> &str {
-        self.metadata["continue"].as_str().unwrap_or_default()
-    }
 }
 
 impl ControlPlane {
@@ -272,11 +260,10 @@ impl Api {
             call = call.query("fieldSelector", selector);
         }
         let mut objects = Vec::new();
-        let listed = self.pages(call, |page: List<T>| {
+        let mut pages = Pages::new(self, call);
+        while let Some(page) = optional(pages.next::<List<T>>().await)?.flatten() {
             objects.extend(page.items.into_iter().flatten());
-            ControlFlow::Continue(())
-        });
-        optional(listed.await)?;
+        }
         Ok(objects)
     }
 }

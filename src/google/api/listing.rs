@@ -1,12 +1,11 @@
 //! Compute's collections: listing one across all scopes, and reading one of its resources.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::pager::Page;
+use super::pager::Pages;
 use super::{Api, Call, Link};
 use crate::google::error::{ApiError, Class, Result};
 use crate::values::names::region_of;
@@ -23,8 +22,6 @@ pub struct Collection {
     pub fields: &'static str,
     /// The start of the permissions for its global or zonal resources, then for its regional ones.
     pub permissions: &'static [&'static str],
-    /// Whether its listing has a `warning` at the top. Google refuses a mask that names no field.
-    pub has_warning: bool,
 }
 
 impl Collection {
@@ -80,8 +77,6 @@ struct Aggregated<T> {
     #[serde(default)]
     items: BTreeMap<String, Scoped<T>>,
     #[serde(default)]
-    next_page_token: String,
-    #[serde(default)]
     unreachables: Vec<String>,
     #[serde(default)]
     warning: Warning,
@@ -111,25 +106,12 @@ impl Warning {
     }
 }
 
-impl<T: DeserializeOwned> Page for Aggregated<T> {
-    fn next_token(&self) -> &str {
-        &self.next_page_token
-    }
-}
-
+/// One page of a listing that is not aggregated.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound = "T: DeserializeOwned")]
-struct Global<T> {
+#[serde(bound = "T: DeserializeOwned")]
+pub(super) struct Items<T> {
     #[serde(default)]
-    items: Vec<T>,
-    #[serde(default)]
-    next_page_token: String,
-}
-
-impl<T: DeserializeOwned> Page for Global<T> {
-    fn next_token(&self) -> &str {
-        &self.next_page_token
-    }
+    pub items: Vec<T>,
 }
 
 impl Api {
@@ -146,11 +128,10 @@ impl Api {
                 .needs(&collection.list_permissions().join(" and "), project)
                 .query("fields", &format!("items({fields}),nextPageToken"));
         let mut items = Vec::new();
-        self.pages(call, |page: Global<T>| {
+        let mut pages = Pages::new(self, call);
+        while let Some(page) = pages.next::<Items<T>>().await? {
             items.extend(page.items);
-            ControlFlow::Continue(())
-        })
-        .await?;
+        }
         Ok(items)
     }
 
@@ -163,7 +144,8 @@ impl Api {
     ) -> Result<Gaps> {
         let Collection { name, noun, fields, .. } = collection;
         let action = format!("list {noun}s in project {project}");
-        let warning = if collection.has_warning { ",warning/code" } else { "" };
+        // This one listing has no top-level `warning`, and Google refuses an unknown field.
+        let warning = if *name == "targetHttpProxies" { "" } else { ",warning/code" };
         let items = format!("items/*/{name}({fields}),items/*/warning/code");
         let mask = format!("{items},nextPageToken,unreachables{warning}");
         let path = ["projects", project, "aggregated", name];
@@ -174,7 +156,8 @@ impl Api {
 
         let mut missing = Vec::new();
         let mut is_partial = false;
-        self.pages(call, |page: Aggregated<T>| {
+        let mut pages = Pages::new(self, call);
+        while let Some(page) = pages.next::<Aggregated<T>>().await? {
             is_partial |= page.warning.is_partial();
             missing.extend(page.unreachables);
             for (scope, scoped) in page.items {
@@ -183,9 +166,7 @@ impl Api {
                 }
                 scoped.resources.into_iter().for_each(&mut keep);
             }
-            ControlFlow::Continue(())
-        })
-        .await?;
+        }
         if is_partial && missing.is_empty() {
             missing.push(UNKNOWN_SCOPE.to_owned());
         }
@@ -199,8 +180,8 @@ impl Api {
         link: &Link,
     ) -> Result<T> {
         let action = format!("read {} {}", collection.noun, link.name());
-        self.json(self.call_on(action, collection, link, None)?.query("fields", collection.fields))
-            .await
+        let call = self.call_on(action, collection, link, None)?;
+        self.json(call.query("fields", collection.fields)).await
     }
 
     /// A call on one resource, or to one of its methods that only read.

@@ -21,11 +21,9 @@ pub async fn ask(http: &Http, url: &Url) -> Result<Ipv4Addr> {
     let asked = async || ask_once(http, url, &action).await;
     let start = Instant::now();
     let may_pass = |error: &ApiError| error.class.is_passing() && start.elapsed() < MAX_WAIT * 2;
-    http.retry(may_pass, asked).await.map_err(|error| {
-        error.advise(
-            "Give the address in place of `self`, or name another service in LATCH_ADDRESS_URL",
-        )
-    })
+    let advice =
+        "Give the address in place of `self`, or name another service in LATCH_ADDRESS_URL";
+    http.retry(may_pass, asked).await.map_err(|error| error.advise(advice))
 }
 
 async fn ask_once(http: &Http, url: &Url, action: &str) -> Result<Ipv4Addr> {

@@ -1,45 +1,53 @@
 //! The one way through a paged reply.
 
-use std::collections::HashSet;
-use std::ops::ControlFlow;
-
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Api, Call, Retried};
 use crate::google::error::{ApiError, Class, Result};
 
-/// Half a million resources. Tokens that never repeat and never end must stop somewhere.
+/// Enough for half a million resources. It stops a server that hands out new tokens for ever.
 const MAX_PAGES: usize = 1000;
 
-pub(super) trait Page: DeserializeOwned {
-    /// The query parameter that asks for the next page.
-    const PARAMETER: &str = "pageToken";
-
-    /// Empty on the last page.
-    fn next_token(&self) -> &str;
+pub(super) struct Pages<'a> {
+    api: &'a Api,
+    first: Call,
+    /// The token that came with each page so far. The last page's is empty.
+    tokens: Vec<String>,
 }
 
-impl Api {
-    /// Hands each page to `take`, so that no more than one is held raw.
-    pub(super) async fn pages<P: Page>(
-        &self,
-        first: Call,
-        mut take: impl FnMut(P) -> ControlFlow<()>,
-    ) -> Result<()> {
-        let mut page: P = self.json(first.clone()).await?;
-        let mut tokens = HashSet::new();
-        loop {
-            let token = page.next_token().to_owned();
-            if take(page).is_break() || token.is_empty() {
-                return Ok(());
+/// The token for the next page. Google puts it in `nextPageToken`, and Kubernetes in `metadata`.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Continuation {
+    next_page_token: String,
+    metadata: Value,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(api: &'a Api, first: Call) -> Self {
+        Self { api, first, tokens: Vec::new() }
+    }
+
+    /// Requests the next page. Returns `None` after the last one.
+    pub async fn next<P: DeserializeOwned>(&mut self) -> Result<Option<P>> {
+        let mut call = self.first.clone();
+        let is_kubernetes = call.client.is_some();
+        if let Some((token, earlier)) = self.tokens.split_last() {
+            if token.is_empty() {
+                return Ok(None);
             }
-            if !tokens.insert(token.clone()) || tokens.len() >= MAX_PAGES {
+            if earlier.contains(token) || self.tokens.len() >= MAX_PAGES {
                 let reason = "its pages run in a circle, or never end";
-                return Err(ApiError::new(Class::Busy, first.action, reason));
+                return Err(ApiError::new(Class::Busy, call.action, reason));
             }
-            let next =
-                Call { retried: Retried::IfPassing, ..first.clone() }.query(P::PARAMETER, &token);
-            page = self.json(next).await?;
+            call = call.query(if is_kubernetes { "continue" } else { "pageToken" }, token);
+            call.retried = Retried::IfPassing;
         }
+        let reply = Box::pin(self.api.send(&call)).await?;
+        let Continuation { next_page_token, metadata } = reply.json(&call.action)?;
+        self.tokens.push(metadata["continue"].as_str().map_or(next_page_token, str::to_owned));
+        reply.json(&call.action).map(Some)
     }
 }

@@ -1,5 +1,6 @@
 //! Which credentials the environment gives.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use super::credentials::{Credentials, QuotaProject};
@@ -26,17 +27,9 @@ const IMPERSONATION_VARIABLES: [&str; 2] =
     ["CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
 const QUOTA_VARIABLES: [&str; 2] = ["GOOGLE_CLOUD_QUOTA_PROJECT", "CLOUDSDK_BILLING_QUOTA_PROJECT"];
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use {origin}: {fault}")]
-pub struct CredentialsError {
-    origin: String,
-    fault: String,
-}
-
-impl CredentialsError {
-    fn new(origin: &str, fault: impl Into<String>) -> Self {
-        Self { origin: origin.to_owned(), fault: fault.into() }
-    }
+/// The message for credentials that are present but broken. `origin` is a variable or a file.
+fn unusable(origin: &str, fault: impl Display) -> String {
+    format!("cannot use {origin}: {fault}")
 }
 
 /// Where the credentials are. Each name is a variable's.
@@ -117,7 +110,7 @@ impl Credentials {
         endpoints: &Endpoints,
         http: &Http,
         skips_default_file: bool,
-    ) -> Result<Self, CredentialsError> {
+    ) -> Result<Self, String> {
         let mut credentials = match first_present(env) {
             Found::GcloudsDefault(_) if skips_default_file => read(Found::MetadataServer, env)?,
             found => read(found, env)?,
@@ -131,7 +124,7 @@ impl Credentials {
         for name in IMPERSONATION_VARIABLES {
             let Some(chain) = env.get(name) else { continue };
             let account = Impersonation::of_chain(chain, &endpoints.iam_credentials)
-                .map_err(|message| CredentialsError::new(name, message))?;
+                .map_err(|message| unusable(name, message))?;
             // An account would need a role to impersonate itself. This also skips the variable
             // that gcloud has already applied to its own login.
             let current = credentials.source.account().unwrap_or_default();
@@ -148,18 +141,17 @@ impl Credentials {
     }
 }
 
-fn read(found: Found, env: &Env) -> Result<Credentials, CredentialsError> {
+fn read(found: Found, env: &Env) -> Result<Credentials, String> {
     match found {
         Found::Token(name, token) => of_token(name, token),
         // The path is not printed, since it may be the token itself.
         Found::TokenFile(path) => match file::read_text(&path) {
             Ok(token) => of_token(TOKEN_FILE_VARIABLE, token.trim()),
-            Err(error) => Err(CredentialsError::new(TOKEN_FILE_VARIABLE, error.to_string())),
+            Err(error) => Err(unusable(TOKEN_FILE_VARIABLE, error)),
         },
         Found::Json(name, text) => of_file(name, File::parse(text)),
         Found::File(name, path) if !file::is_path(&path.to_string_lossy()) => {
-            let message = "it must be the path of a file, not the file's contents";
-            Err(CredentialsError::new(name, message))
+            Err(unusable(name, "it must be the path of a file, not the file's contents"))
         }
         Found::File(name, path) => {
             of_file(&format!("{name} ({})", path.display()), File::read(&path))
@@ -169,23 +161,22 @@ fn read(found: Found, env: &Env) -> Result<Credentials, CredentialsError> {
             of_file(&origin, File::read(&path))
         }
         Found::MetadataServer => {
-            let malformed =
-                || CredentialsError::new("GCE_METADATA_HOST", "write it as host or host:port");
+            let malformed = || unusable("GCE_METADATA_HOST", "write it as host or host:port");
             let server = metadata::Server::from_env(env).ok_or_else(malformed)?;
             Ok(Credentials::new(Base::Metadata(server).into(), "the metadata server".to_owned()))
         }
     }
 }
 
-fn of_token(origin: &str, token: &str) -> Result<Credentials, CredentialsError> {
+fn of_token(origin: &str, token: &str) -> Result<Credentials, String> {
     if token.is_empty() || !token.bytes().all(|c| c.is_ascii_graphic()) {
-        return Err(CredentialsError::new(origin, "it must hold the token alone, with no spaces"));
+        return Err(unusable(origin, "it must hold the token alone, with no spaces"));
     }
     Ok(Credentials::new(Base::Static(token.to_owned().into()).into(), origin.to_owned()))
 }
 
-fn of_file(origin: &str, file: Result<File, String>) -> Result<Credentials, CredentialsError> {
-    let broken = |message| CredentialsError::new(origin, message);
+fn of_file(origin: &str, file: Result<File, String>) -> Result<Credentials, String> {
+    let broken = |message| unusable(origin, message);
     let file = file.map_err(broken)?;
     let source = Source::of_file(&file).map_err(broken)?;
     let mut credentials = Credentials::new(source, origin.to_owned());
@@ -197,15 +188,11 @@ fn of_file(origin: &str, file: Result<File, String>) -> Result<Credentials, Cred
     Ok(credentials)
 }
 
-async fn of_gcloud(
-    program: PathBuf,
-    env: &Env,
-    http: &Http,
-) -> Result<Credentials, CredentialsError> {
+async fn of_gcloud(program: PathBuf, env: &Env, http: &Http) -> Result<Credentials, String> {
     let origin = "gcloud's login";
     let login = gcloud::Login::read(program, http).await.map_err(|error| {
         let advice = error.advice.unwrap_or_default();
-        CredentialsError::new(origin, format!("{}. {advice}", error.reason))
+        unusable(origin, format!("{}. {advice}", error.reason))
     })?;
     let project = login.properties.get("core", "project").map(str::to_owned);
     let quota_project = match login.properties.get("billing", "quota_project") {
@@ -227,11 +214,7 @@ fn gcloud_file(env: &Env) -> Option<PathBuf> {
     path.symlink_metadata().is_ok().then_some(path)
 }
 
-fn quota_project(
-    name: &str,
-    value: &str,
-    env: &Env,
-) -> Result<Option<QuotaProject>, CredentialsError> {
+fn quota_project(name: &str, value: &str, env: &Env) -> Result<Option<QuotaProject>, String> {
     // These three are gcloud's words. Under the second, gcloud does without if it is refused.
     let project = match value {
         "LEGACY" | "CURRENT_PROJECT_WITH_FALLBACK" => return Ok(None),
@@ -239,7 +222,7 @@ fn quota_project(
         project => Some(project),
     };
     let project = project.map(str::parse::<Project>).transpose();
-    let project = project.map_err(|message| CredentialsError::new(name, message))?;
+    let project = project.map_err(|message| unusable(name, message))?;
     let project = project.map(|project| project.to_string());
     Ok(Some(QuotaProject { project, origin: name.to_owned() }))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use reqwest::{Method, Url};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::file::{self, File, given, read_text, required};
 use super::token::{SCOPES, TOKEN_API, Token};
@@ -67,10 +67,7 @@ impl Exchange {
     pub async fn fetch(&self, http: &Http) -> Result<Token> {
         let subject = self.subject_token(http).await?;
         let scope = SCOPES.join(" ");
-        let options = self
-            .user_project
-            .as_ref()
-            .map(|project| serde_json::json!({"userProject": project}).to_string());
+        let options = self.user_project.as_ref().map(|it| json!({"userProject": it}).to_string());
         let mut form = vec![
             ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
             ("requested_token_type", "urn:ietf:params:oauth:token-type:access_token"),
@@ -80,8 +77,9 @@ impl Exchange {
             ("subject_token_type", &self.subject_token_type),
         ];
         form.extend(options.as_deref().map(|options| ("options", options)));
-        Token::of_form(http, "exchange the identity token with Google", &self.token_url, &form)
-            .await
+        let action = "exchange the identity token with Google";
+        let request = http.request(Method::POST, self.token_url.clone())?.form(&form);
+        Token::of_reply(action, http.send(TOKEN_API, action, request).await?)
     }
 
     async fn subject_token(&self, http: &Http) -> Result<Secret> {
@@ -91,10 +89,10 @@ impl Exchange {
                 ApiError::new(Class::Fatal, action, format!("{}: {error}", path.display()))
             })?,
             Supplier::Url(url, headers) => {
-                let request = http.request(Method::GET, url.clone())?;
-                let request = headers
-                    .iter()
-                    .fold(request, |request, (name, value)| request.header(name, value.expose()));
+                let mut request = http.request(Method::GET, url.clone())?;
+                for (name, value) in headers {
+                    request = request.header(name, value.expose());
+                }
                 let reply = http.send(TOKEN_API, action, request).await?.or_error(action)?;
                 String::from_utf8_lossy(&reply.body).into_owned()
             }

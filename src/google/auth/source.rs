@@ -40,23 +40,18 @@ impl Source {
                 quote(universe)
             ));
         }
-        let (mut source, impersonates): (Self, bool) = match required("type", &file.kind)? {
-            "service_account" => {
-                (Base::Key(service_account::Key::read(file)?.into()).into(), false)
-            }
+        let kind = required("type", &file.kind)?;
+        let mut source: Self = match kind {
+            "service_account" => Base::Key(service_account::Key::read(file)?.into()).into(),
             "authorized_user" | user::WORKFORCE => {
-                (Base::User(user::Login::read(file)?.into()).into(), false)
+                Base::User(user::Login::read(file)?.into()).into()
             }
-            "external_account" => (
-                Base::External(external_account::Exchange::read(file)?.into()).into(),
-                given(&file.service_account_impersonation_url).is_some(),
-            ),
+            "external_account" => {
+                Base::External(external_account::Exchange::read(file)?.into()).into()
+            }
             "impersonated_service_account" => {
                 let inner = file.source_credentials.as_ref();
-                (
-                    Self::of_file(inner.ok_or("it has no `source_credentials`; create it again")?)?,
-                    true,
-                )
+                Self::of_file(inner.ok_or("it has no `source_credentials`; create it again")?)?
             }
             other => {
                 return Err(format!(
@@ -67,7 +62,10 @@ impl Source {
                 ));
             }
         };
-        if impersonates {
+        let names_an_account = given(&file.service_account_impersonation_url).is_some();
+        if kind == "impersonated_service_account"
+            || (kind == "external_account" && names_an_account)
+        {
             source.impersonations.push(Impersonation::of_file(file)?);
         }
         Ok(source)

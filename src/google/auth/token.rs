@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, Url};
 use serde::Deserialize;
 use tokio::time::Instant;
 
 use crate::google::error::Result;
-use crate::google::http::client::{Http, Reply};
+use crate::google::http::client::Reply;
 use crate::values::secret::Secret;
 
 /// Without the second, Kubernetes RBAC sees a service account as a number, not its address.
@@ -44,15 +43,5 @@ impl Token {
         }
         let granted: Granted = reply.or_error(action)?.json(action)?;
         Ok(Self::lasting(granted.access_token, granted.expires_in))
-    }
-
-    pub async fn of_form(
-        http: &Http,
-        action: &str,
-        url: &Url,
-        form: &[(&str, &str)],
-    ) -> Result<Self> {
-        let request = http.request(Method::POST, url.clone())?.form(form);
-        Self::of_reply(action, http.send(TOKEN_API, action, request).await?)
     }
 }

@@ -90,23 +90,14 @@ impl Http {
     }
 
     pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder> {
-        let client = match url.scheme() {
-            // Only loopback and the metadata server are plain, and a proxy must not see tokens.
-            "http" => {
-                self.plain.get_or_init(|| build(Client::builder().no_proxy().tls_certs_only([])))
-            }
-            _ => self.secure.get_or_init(|| build(self.with_public_roots()?)),
-        };
+        let client = if url.scheme() == "http" { &self.plain } else { &self.secure };
+        let client = client.get_or_init(|| build(self.builder_for(&url)?));
         Ok(client.clone()?.request(method, url))
     }
 
     /// A GET that leaves over IPv4, for asking which address others see.
     pub fn get_over_ipv4(&self, url: Url) -> Result<RequestBuilder> {
-        let builder = match url.scheme() {
-            "http" => Client::builder().no_proxy().tls_certs_only([]),
-            _ => self.with_public_roots()?,
-        };
-        let builder = builder.local_address(IpAddr::V4(Ipv4Addr::UNSPECIFIED));
+        let builder = self.builder_for(&url)?.local_address(IpAddr::V4(Ipv4Addr::UNSPECIFIED));
         Ok(build(builder.connect_timeout(CONNECT_TIMEOUT))?.get(url))
     }
 
@@ -128,11 +119,8 @@ impl Http {
     ) -> Result<Response> {
         // A new connection each time may meet another of the load balancer's front ends.
         let client = self.anonymous.get_or_init(|| {
-            build(
-                self.with_public_roots()?
-                    .pool_max_idle_per_host(0)
-                    .connect_timeout(CONNECT_TIMEOUT),
-            )
+            let builder = self.with_public_roots()?.pool_max_idle_per_host(0);
+            build(builder.connect_timeout(CONNECT_TIMEOUT))
         });
         let request = match jwt {
             Some(jwt) => self.request(Method::GET, url.clone())?.bearer_auth(jwt.expose()),
@@ -171,9 +159,8 @@ impl Http {
             return Err(rate_limited(&reason));
         }
         let sent = Instant::now();
-        let reply =
-            within(limits.time, action, exchange(&*self.host, action, request, limits.bytes))
-                .await?;
+        let exchange = exchange(&*self.host, action, request, limits.bytes);
+        let reply = within(limits.time, action, exchange).await?;
         tracing::debug!("{action}: HTTP {}", reply.status);
         if reply.status >= 400 {
             let error = reply.error(action);
@@ -216,6 +203,14 @@ impl Http {
     pub async fn wait_out(&self, error: &ApiError) {
         if let Some(api) = &error.api {
             self.lane(api).turn().await;
+        }
+    }
+
+    fn builder_for(&self, url: &Url) -> Result<ClientBuilder> {
+        match url.scheme() {
+            // Only loopback and the metadata server are plain, and a proxy must not see tokens.
+            "http" => Ok(Client::builder().no_proxy().tls_certs_only([])),
+            _ => self.with_public_roots(),
         }
     }
 

@@ -64,11 +64,8 @@ impl Endpoint {
                 && text.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.:@".contains(&c))
         };
         if let Some(odd) = segments.iter().find(|segment| !is_name(segment)) {
-            return Err(ApiError::new(
-                Class::Fatal,
-                "build a URL",
-                format!("{} is not a resource name", quote(odd)),
-            ));
+            let reason = format!("{} is not a resource name", quote(odd));
+            return Err(ApiError::new(Class::Fatal, "build a URL", reason));
         }
         let mut url = self.0.clone();
         url.set_path(&format!("{}{}", self.0.path(), segments.join("/")));
