@@ -1,7 +1,8 @@
 //! Waits for the resources that GKE creates late, then applies settings to them.
 //!
-//! The product is the `gke-latch` command; this library is its body. Each module uses only those
-//! that are listed below it.
+//! The product is the `gke-latch` command. It is built as a library so that the tests can run it on
+//! a simulated host. Each module uses only the modules that are listed below it. Start reading at
+//! `cli`, which follows one run from its arguments to its exit code.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
@@ -11,16 +12,16 @@ mod cli;
 // Targets select resources, workers change them, and the last check confirms the result.
 mod engine;
 
-// The file, variables and flags → checked targets.
+// Turns the config file, the variables and the flags into checked targets.
 mod config;
 
 // Each kind of target, with its keys, decision, outputs and permissions.
 mod kinds;
 
-// Why a wait is stuck.
+// Explains, for the log, why a wait is stuck.
 mod explain;
 
-// One picture of a project: the reads, then owners and matches.
+// Reads a project, and works out which resources belong to which Service and cluster.
 mod inventory;
 
 // The schedule of pauses, and the reads that the targets of a round share.
@@ -29,7 +30,7 @@ mod round;
 // Why a target cannot go on, yet or at all.
 mod reason;
 
-// Typed calls, credentials, and the request budget.
+// Typed calls to Google and Kubernetes, credentials, and the request budget.
 mod google;
 
 // The YAML tree and its typed reader.

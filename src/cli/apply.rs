@@ -1,4 +1,5 @@
-//! `apply`, `wait`, `plan` and `external`: a run, and where its outputs go.
+//! The commands `apply`, `wait`, `plan` and `external`. Each runs the config's targets through
+//! `run`, and they differ here only in where the outputs go.
 
 use std::path::Path;
 
@@ -13,21 +14,22 @@ use crate::engine::outcome::Status;
 use crate::host::Signal;
 use crate::yaml::node::ConfigError;
 
+/// Runs `apply`, `wait` or `plan`. However the run ends, the output files do not keep an earlier
+/// run's values, which a later step could mistake for this run's.
 pub async fn with_files(
     given: &Invocation,
     usage: Result<(), ConfigError>,
 ) -> Result<Status, Failure> {
     let dir = &given.chosen_dir().unwrap_or_else(|| given.env.resolve(files::default_dir()));
     let failed = |mistake: ConfigError| {
-        if files::exist_in(dir)
-            && let Err(error) = files::write(dir, &Report::empty(Status::Failed))
-        {
-            error!("{error}");
+        if files::exist_in(dir) {
+            files::write(dir, &Report::empty(Status::Failed)).unwrap_or_else(|it| error!("{it}"));
         }
         mistake
     };
     usage.map_err(failed)?;
-    // From here on, not even SIGKILL can leave an earlier run's values.
+    // The files say `interrupted` until the run replaces them, so they are right even after
+    // SIGKILL.
     let killed = Report::empty(Status::Interrupted(Signal::Terminate));
     files::write(dir, &killed).map_err(Failure::OutputDir)?;
     if given.chosen_dir().is_none() && given.env.on_cloud_run() {
@@ -39,7 +41,7 @@ pub async fn with_files(
 
     let mut config = given.config(given.command).map_err(failed)?;
     let mut report = run(given, &mut config).await.map_err(failed)?;
-    // The files come first: after a signal, the host may not leave much time.
+    // The files are written before the summary, because SIGKILL may soon follow a first signal.
     let published = publish(given, dir, &mut report);
     console::summary(&report, given.log_screen());
     published?;
@@ -47,7 +49,8 @@ pub async fn with_files(
     Ok(report.status)
 }
 
-/// Whatever carries the status goes last, and says `failed` if anything before it did.
+/// Writes the outputs to every destination. The destinations that include the status are written
+/// last, so that they say `failed` if an earlier write failed.
 fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), WriteError> {
     let mut result = files::write_shell(dir, report).and(hosts::write_outputs(&given.env, report));
     if given.command == Command::Plan {
@@ -64,6 +67,7 @@ fn publish(given: &Invocation, dir: &Path, report: &mut Report) -> Result<(), Wr
     result
 }
 
+/// Terraform's `external` data source reads the outputs from stdout, so no file is written.
 pub async fn external(given: &Invocation) -> Result<Status, Failure> {
     let mut config = given.config(Command::External)?;
     let report = run(given, &mut config).await?;

@@ -1,4 +1,7 @@
-//! The command line, built from the table of settings.
+//! Parses the command line, and lays out its help.
+//!
+//! The flags come from the table in `values::variables`. Their values are only collected here.
+//! `config` checks them, in the same way as a variable or a key of the file.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -31,7 +34,7 @@ pub struct Arguments {
     pub role_for: Option<Command>,
     /// Set by action.yml.
     pub github_action: bool,
-    /// What `--help` or `--version` asks to have printed.
+    /// The text to print for `--help` or `--version`.
     pub help_text: Option<String>,
 }
 
@@ -43,8 +46,8 @@ pub enum Format {
 }
 
 impl Arguments {
-    /// Refuses a flag that the command would ignore. clap cannot, since a variable may name the
-    /// command.
+    /// Refuses a flag that the command would ignore. clap cannot do this check, because the command
+    /// may come from LATCH_COMMAND.
     pub fn require_fit(&self, command: Command) -> Result<(), ConfigError> {
         let for_targets = of_targets().chain(COMMON).map(|setting| setting.variable);
         let picks_targets = for_targets.chain(["LATCH_ONLY"]).find(|name| self.flags.has(name));
@@ -64,7 +67,7 @@ impl Arguments {
     }
 }
 
-/// The arguments, and any mistake in them.
+/// Returns as much of the arguments as could be read, and any mistake in them.
 pub fn read(host: &dyn Host) -> (Arguments, Result<(), ConfigError>) {
     let words = &host.arguments();
     match parse(words, host.stdout_width().unwrap_or(HELP_WIDTH).min(HELP_WIDTH)) {
@@ -85,8 +88,8 @@ fn parse(words: &[OsString], help_width: usize) -> Result<Arguments, clap::Error
     let (name, after) = before.subcommand().unzip();
     let command = name.and_then(|name| Command::from_str(name, false).ok());
     let mut arguments = Arguments { command, ..Arguments::default() };
-    // A flag may stand on either side of the command. clap's global flags allow that too, but they
-    // drop the earlier value of a flag that is on both sides.
+    // A flag may come before or after the command. clap's global flags allow that too, but if a
+    // flag is given on both sides, they silently drop the earlier value.
     let sides = || [&before].into_iter().chain(after);
     let values_of = |flag: &str, may_repeat: bool| {
         let values = Vec::from_iter(sides().filter_map(|side| side.get_raw(flag)).flatten());
@@ -110,10 +113,12 @@ fn parse(words: &[OsString], help_width: usize) -> Result<Arguments, clap::Error
     Ok(arguments)
 }
 
-/// As for its variable, an empty `--timeout` is left out. For other flags it is a mistake.
+/// Whether a flag's value counts as given. `(unset)` never does, and neither does an empty
+/// `--timeout`. Any other empty value counts, so that it is refused later.
 fn counts(variable: &str, value: &OsStr) -> bool {
     let text = value.to_string_lossy();
-    !(is_left_out(&text) || variable == "LATCH_TIMEOUT" && text.trim().is_empty())
+    let is_empty_timeout = variable == "LATCH_TIMEOUT" && text.trim().is_empty();
+    !is_left_out(&text) && !is_empty_timeout
 }
 
 pub fn program() -> clap::Command {
@@ -135,7 +140,7 @@ pub fn program() -> clap::Command {
         .after_help(examples::OVERVIEW)
 }
 
-/// Every command takes every flag, and its help shows only those that it uses.
+/// Every command accepts every flag, but its help shows only the flags that it uses.
 fn options(command: Option<Command>) -> Vec<Arg> {
     let mut options = vec![
         flag("--format")
@@ -180,7 +185,7 @@ fn with_flags<'a>(all: impl Iterator<Item = &'a Setting>) -> impl Iterator<Item 
     all.filter(|setting| setting.flag != Flag::Absent)
 }
 
-/// Its id is its name, with the dashes.
+/// A flag whose clap id is its own name, including the dashes.
 fn flag(name: &str) -> Arg {
     Arg::new(name.to_owned()).long(name.trim_start_matches('-').to_owned())
 }
@@ -196,7 +201,7 @@ fn option(setting: &Setting) -> Arg {
         Flag::One(word) => option.value_name(word),
         Flag::Path(word) => option.value_name(word).value_parser(value_parser!(PathBuf)),
         Flag::List(word) => option.value_name(word).action(ArgAction::Append),
-        // Without the `=`, the next word could be its value or the command.
+        // The `=` is required, or the next word could be either the flag's value or the command.
         Flag::Switch => option
             .value_name("BOOL")
             .num_args(0..=1)
@@ -205,7 +210,8 @@ fn option(setting: &Setting) -> Arg {
     }
 }
 
-/// As much as can be read of a wrong command line, to find the outputs that must not stay stale.
+/// Picks the command and `--output-dir` out of a command line that clap has refused. They are
+/// needed to find an earlier run's output files and mark them as failed.
 fn salvage_arguments(words: &[OsString]) -> Arguments {
     let words: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let after_flag =
@@ -221,6 +227,7 @@ fn salvage_arguments(words: &[OsString]) -> Arguments {
     }
 }
 
+/// Puts clap's message on one line, without its `error:` prefix and its usage section.
 fn usage_error(error: &clap::Error, command: Option<Command>) -> ConfigError {
     let text = error.to_string();
     let cause = text

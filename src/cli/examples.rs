@@ -1,4 +1,5 @@
-//! The examples in the help. Each line fits 80 columns, since a wrapped command cannot be pasted.
+//! The examples that `arguments` puts in the help. Each command fits in 80 columns, because a
+//! command that the terminal has wrapped cannot be pasted.
 
 use crate::config::controls::Command;
 

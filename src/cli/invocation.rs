@@ -1,4 +1,5 @@
-//! Everything that the process was given, and how a command fails.
+//! Everything that the process was given: its command, flags and variables. Every command starts
+//! from an `Invocation`, and reports an error outside its targets as a `Failure`.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -16,7 +17,7 @@ use crate::values::job::{self, Step};
 use crate::values::variables::PREFIX;
 use crate::yaml::node::ConfigError;
 
-/// The binary's second name, under which it is the Action's post step.
+/// When the binary is started under this name, it runs as the Action's post step.
 pub const POST_STEP: &str = "gke-latch-post";
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +39,8 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// As much as can be read, and the first mistake.
+    /// Returns as much as could be read, and the first mistake. The caller needs both, since the
+    /// mistake is logged in the format that the other settings ask for.
     pub fn read(host: Rc<dyn Host>) -> (Self, Result<(), ConfigError>) {
         let (arguments, mut usage) = arguments::read(&*host);
         let mut env = Env::of(&*host);
@@ -63,11 +65,12 @@ impl Invocation {
         (Self { host, command, arguments, controls, env }, usage)
     }
 
-    /// The config, as `command` reads it.
+    /// Loads and checks the config. `permissions --for` passes a `command` other than its own.
     pub fn config(&self, command: Command) -> Result<Config, ConfigError> {
         Config::load(command, &self.arguments.flags, &self.controls, &self.env)
     }
 
+    /// The output directory, if a flag or a variable gives one.
     pub fn chosen_dir(&self) -> Option<PathBuf> {
         let flag = self.arguments.flags.path("LATCH_OUTPUT_DIR");
         flag.or(self.controls.output_dir.as_deref()).map(|dir| self.env.resolve(dir))
@@ -83,7 +86,7 @@ impl Invocation {
 
     pub fn print(&self, text: &str) -> Result<(), WriteError> {
         match self.host.stdout().write_all(text.as_bytes()) {
-            // The reader has seen enough, as with `| head`.
+            // A closed pipe, as with `| head`, is not an error.
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
                 Err(WriteError { path: "stdout".into(), cause })
             }
@@ -92,13 +95,14 @@ impl Invocation {
     }
 }
 
-/// An input beats a variable. `runs.env` could not do that, since a job's own variable wins there.
+/// Copies each of the Action's inputs over its `LATCH_` variable. `runs.env` in action.yml cannot
+/// do this, because there a job's own variable would win over the input.
 fn add_inputs(env: &mut Env) {
     let inputs = env.clone();
     for input in inputs.names() {
         let Some(name) = input.strip_prefix("INPUT_") else { continue };
         let variable = format!("{PREFIX}{name}");
-        // The runner passes a misspelt input on, which is then refused as its variable would be.
+        // GitHub passes on a misspelt input too. It is copied, so that it is refused as a typo.
         if unknown::is_meant_to_count(&variable) {
             env.set(&variable, inputs.untrimmed(input).unwrap_or_default());
         }

@@ -1,4 +1,8 @@
-//! Carries out a command, and picks the exit code.
+//! The top layer: reads the command line, carries out the command, and picks the exit code.
+//!
+//! `invocation` collects the arguments and the environment. The commands are in `apply`, `list` and
+//! `offline`, and the GitHub Action's post step is in `action`. A command that calls Google signs
+//! in through `session`. `report` prints and writes the results.
 
 mod action;
 mod apply;
@@ -28,7 +32,7 @@ use crate::yaml::node::ConfigError;
 
 /// Runs the `gke-latch` command as this process.
 pub fn main() -> ExitCode {
-    // One thread: the work is waiting, and shared state then needs no locks.
+    // One thread is enough, since the work is mostly waiting. Shared state then needs no locks.
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => {
@@ -37,7 +41,7 @@ pub fn main() -> ExitCode {
         }
     };
     let code = runtime.block_on(run(Rc::new(Process)));
-    // A name lookup that hangs must not hold up the exit.
+    // A DNS lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     code.into()
 }
@@ -58,6 +62,8 @@ pub async fn run(host: Rc<dyn Host>) -> u8 {
     command.with_subscriber(log).await
 }
 
+/// `usage` holds any mistake in the arguments. A command that writes output files is started even
+/// then, so that it can mark an earlier run's files as failed.
 async fn carry_out(given: &Invocation, usage: Result<(), ConfigError>) -> Result<Status, Failure> {
     if let Some(help) = &given.arguments.help_text {
         given.print(help)?;

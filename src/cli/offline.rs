@@ -1,4 +1,4 @@
-//! `validate` and `permissions`, which make no request.
+//! The commands `validate` and `permissions`. They only read the config, and need no credentials.
 
 use tracing::info;
 

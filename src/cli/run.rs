@@ -1,4 +1,5 @@
-//! One run of a config's targets: from the config to a report.
+//! Runs a config's targets through the engine, and returns the report. `apply` and the Action's
+//! post step both use it.
 
 use std::rc::Rc;
 
@@ -46,7 +47,7 @@ pub async fn run(given: &Invocation, config: &mut Config) -> Result<Report, Conf
     Ok(Report::of(config, progress, signal))
 }
 
-/// Asks for the runner's address if a target uses `self`. Without an answer, those targets fail.
+/// Looks up the runner's address if any target uses `self`. If that fails, those targets fail.
 async fn resolve_self(
     given: &Invocation,
     config: &Config,
@@ -60,7 +61,7 @@ async fn resolve_self(
     }
     let url = given.controls.address_url()?;
     let service = url.host_str().unwrap_or_default();
-    // In case the run ends first.
+    // This is the reason that the report shows if the run ends before the answer comes.
     for row in &progress.rows {
         row.note(Reason::not_yet(format!("{service} has not told this runner's address")));
     }

@@ -1,4 +1,7 @@
-//! What every command that goes to Google needs: credentials, a deadline, and signals.
+//! What every command that calls Google needs: credentials, a deadline, and signal handling.
+//!
+//! `open` signs in. `run` then does the command's work until it ends, the deadline passes or a
+//! signal arrives.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -40,14 +43,16 @@ pub struct Session {
 
 type Opened = Result<Session, Unfinished>;
 
-/// Signs in, puts the Pod's cluster in the place of `self`, and logs the opening lines.
+/// Signs in, replaces the cluster `self` with the Pod's cluster, and logs the opening lines.
+///
 /// The outer error is a mistake in the config. The inner one is passed on by `run`, so that the
 /// command still reports on every target.
 pub async fn open(given: &Invocation, config: &mut Config) -> Result<Opened, ConfigError> {
     let could_not_start =
         |cause: String| Ok(Err(Unfinished::CouldNotStart(Reason::refused(cause))));
     let endpoints = Endpoints::from_env(&given.env)?;
-    // The post step repeats what the main step did, which may have been two impersonations.
+    // The post step skips this check. It repeats the main step's sign-in, which may have
+    // impersonated two accounts in a row.
     let is_post_step = matches!(given.controls.step, Some(Step::Post(_)));
     if !is_post_step {
         choice::require_one_account(&given.env).map_err(ConfigError::new)?;
@@ -93,7 +98,7 @@ pub async fn open(given: &Invocation, config: &mut Config) -> Result<Opened, Con
         }
     };
     if let Some(draft) = draft {
-        // The first check has logged any warnings.
+        // The config is checked again in silence, since the first check has logged any warnings.
         let check = || Config::check(draft, own_cluster.as_ref(), &given.controls, &given.env);
         *config = tracing::subscriber::with_default(NoSubscriber::default(), check)?;
     }
@@ -139,7 +144,7 @@ fn require_project(config: &Config, credentials: &Credentials) -> Result<(), Con
     )))
 }
 
-/// The opening lines: what somebody who has only the log needs to know.
+/// Logs who is running, where, and on which targets, for somebody who has only the log.
 fn introduce(command: Command, config: &Config, credentials: &Credentials, waits: bool) {
     info!("gke-latch {} {command}, as {}", env!("CARGO_PKG_VERSION"), credentials.describe());
 

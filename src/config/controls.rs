@@ -1,4 +1,5 @@
-//! The variables that steer a run, and have no key in the file.
+//! The `LATCH_` variables that control a run but have no key in the file, such as the command and
+//! the log's format. They are read before the config, since they say where the config is.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -37,7 +38,7 @@ pub struct Controls {
     #[serde(deserialize_with = "as_in_a_file")]
     pub post_release: Option<bool>,
     address_url: Option<String>,
-    /// Set by the Action, and by no variable.
+    /// Set when the run is a step of the Action. No variable sets it directly.
     #[serde(skip)]
     pub step: Option<Step>,
 }
@@ -90,7 +91,8 @@ pub enum LogFormat {
     Github,
 }
 
-/// So that a variable takes the same spellings as a key, and gives the same advice.
+/// Reads a variable as the config reader would, so that it takes the same spellings as a key, and
+/// its errors give the same advice.
 fn as_in_a_file<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
@@ -99,7 +101,8 @@ fn as_in_a_file<'de, D: Deserializer<'de>, T: DeserializeOwned>(
 }
 
 impl Controls {
-    /// Those that are right, and the first mistake: the log must start before that can be shown.
+    /// Returns the valid settings, and the first mistake. The valid ones are needed even then,
+    /// because the log must be set up before the mistake can be shown.
     pub fn read(env: &Env) -> (Self, Result<(), ConfigError>) {
         let parse =
             |pairs: Vec<(String, String)>| envy::prefixed(PREFIX).from_iter::<_, Self>(pairs);
@@ -111,7 +114,7 @@ impl Controls {
                 if name == "LATCH_CONFIG_YAML" { env.untrimmed(name) } else { env.get(name) };
             let Some(value) = value else { continue };
             let pair = (name.to_owned(), value.to_owned());
-            // Each is tried alone, since envy's error does not say which it was.
+            // Each variable is first parsed alone, because envy's error does not name the variable.
             match parse(vec![pair.clone()]) {
                 Ok(_) => right.push(pair),
                 Err(error) => mistake = mistake.and(Err(ConfigError::of(name, error))),
@@ -120,12 +123,12 @@ impl Controls {
         (parse(right).unwrap_or_default(), mistake)
     }
 
-    /// For a run whose whole config is `yaml`.
+    /// The controls of the Action's post step, whose whole config is `yaml`.
     pub fn inline(yaml: &str, request_timeout: Option<Period>) -> Self {
         Self { config_yaml: Some(yaml.to_owned()), request_timeout, ..Self::default() }
     }
 
-    /// Who is asked for `self`.
+    /// The service that tells the runner its own address, for `self`.
     pub fn address_url(&self) -> Result<Url, ConfigError> {
         let mistake = |message| ConfigError::new(format!("LATCH_ADDRESS_URL {message}"));
         let text = self.address_url.as_deref().unwrap_or(own_address::DEFAULT_URL);

@@ -1,4 +1,8 @@
-//! Flags, variables and the file → one checked `Config`.
+//! Turns the config file, the variables and the flags into one checked `Config`.
+//!
+//! `source` finds and parses the file. `variables` lays the variables and flags over its tree, key
+//! by key. `targets` then reads each target, and checks the targets against each other. No request
+//! is made here, and a mistake is a `ConfigError`.
 
 pub mod controls;
 pub mod project;
@@ -28,13 +32,13 @@ use crate::yaml::typed;
 const ALLOW_INHERITED: &str = "allow_inherited";
 
 pub struct Config {
-    /// Where it came from, for the log.
+    /// Where the config came from, for the log.
     pub origin: String,
     pub scope: Scope,
     pub timing: Timing,
-    /// None for `list`.
+    /// Empty for `list`.
     pub targets: Vec<TargetConfig>,
-    /// Kept while a cluster is `self`, to be checked again once that cluster is known.
+    /// Set if a cluster is `self`. The draft is checked again once that cluster is known.
     pub unplaced: Option<Draft>,
 }
 
@@ -45,7 +49,7 @@ pub struct Draft {
     root: Node,
     origin: String,
     written: WrittenTargets,
-    /// The flag or variable that picks targets, and their ids.
+    /// The name under which `--only` was given, and the ids that it picks.
     only: Option<(String, Vec<String>)>,
     /// The flag or variable that gives the cluster.
     cluster_given_by: Option<String>,
@@ -63,7 +67,7 @@ impl Config {
         given.require_none_empty()?;
         unknown::check(env, &root)?;
         require_distinct_keys(&root)?;
-        // A home for anchors.
+        // Keys that start with `x-` only hold YAML anchors, so they are dropped.
         root.take_if(|key| key.to_lowercase().starts_with("x-"));
         given.overlay_top_level(&mut root)?;
         let written = given.overlay_targets(&mut root)?;
@@ -73,8 +77,8 @@ impl Config {
         Self::check(draft, None, controls, env)
     }
 
-    /// `own_cluster` is what `self` stands for. Until that is known, the checks that compare
-    /// clusters or need a project are put off.
+    /// Checks every value. `own_cluster` is the cluster that `self` means. Until it is known, the
+    /// checks that compare clusters or need a project are left for a second call.
     pub fn check(
         draft: Draft,
         own_cluster: Option<&ClusterName>,
@@ -82,7 +86,8 @@ impl Config {
         env: &Env,
     ) -> Result<Self, ConfigError> {
         let (command, mut root) = (draft.command, draft.root.clone());
-        // Sections are taken out first: only the chosen targets' variables must be set.
+        // The sections are set aside before `${VAR}` is expanded, because only the chosen targets
+        // need their variables to be set.
         let section_names: Vec<&str> = SECTIONS.iter().map(|section| section.name).collect();
         let sections = root.take(&section_names);
         let mut expander = Expander::new(env);
@@ -124,14 +129,14 @@ impl Config {
         if let Some((given_by, cluster)) = draft.cluster_given_by.zip(cluster) {
             targets::require_cluster_used(&config.targets, &cluster, &given_by)?;
         }
-        // A mistake in the default matters only to a run that needs it.
+        // A mistake in the default project is reported only if the run needs that default.
         if config.scopes().iter().any(|scope| scope.project.is_none()) {
             default_project?;
         }
         Ok(config)
     }
 
-    /// Where the run works: each target's scope or, with no target, the top level's.
+    /// The scope of each target or, if there is no target, the top-level scope.
     pub fn scopes(&self) -> Vec<&Scope> {
         if self.targets.is_empty() {
             return vec![&self.scope];
@@ -143,10 +148,13 @@ impl Config {
 /// The parser refuses equal keys, but not those that differ only in case.
 fn require_distinct_keys(root: &Node) -> Result<(), ConfigError> {
     let mut keys = HashSet::new();
-    match root.entries()?.iter().find(|(key, _)| !keys.insert(key.to_lowercase())) {
-        Some((key, node)) => Err(node.error(format!("duplicate key `{key}`; keep one"))),
-        None => Ok(()),
+    for (key, node) in root.entries()? {
+        let is_new = keys.insert(key.to_lowercase());
+        if !is_new {
+            return Err(node.error(format!("duplicate key `{key}`; keep one")));
+        }
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! The default project, from the variables that name one for other tools.
+//! The default project, for a config that names none. It comes from the variables that gcloud,
+//! Terraform and Google's libraries read.
 
 use crate::values::env::Env;
 use crate::values::names::Project;
@@ -14,7 +15,7 @@ pub const VARIABLES: [&str; 5] = [
     "PROJECT_ID",
 ];
 
-/// Each tool reads them in an order of its own, so those that are set must agree.
+/// Each tool prefers a different one of these variables, so all that are set must agree.
 pub fn from_env(env: &Env) -> Result<Option<Project>, ConfigError> {
     let mut given = VARIABLES.into_iter().filter_map(|name| Some((name, env.get(name)?)));
     let Some((name, project)) = given.next() else { return Ok(None) };

@@ -1,4 +1,5 @@
-//! The config's JSON Schema, generated from the settings types.
+//! The config's JSON Schema, generated from the types that read the config. The command `schema`
+//! prints it, and `unknown` searches it for the key that a variable may have meant.
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
@@ -51,7 +52,8 @@ fn add_keys<S: JsonSchema>(schema: &mut Value, generator: &mut SchemaGenerator) 
     }
 }
 
-/// The reader refuses unknown keys, and takes text such as `${VAR}` for any list, number or flag.
+/// Makes the schema agree with the config reader, which refuses unknown keys, and accepts text such
+/// as `${VAR}` in place of any list, number or boolean.
 fn match_the_reader(schema: &mut Schema) {
     if schema.get("properties").is_some() {
         schema.insert("additionalProperties".to_owned(), false.into());

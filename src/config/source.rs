@@ -1,4 +1,5 @@
-//! Where the config comes from.
+//! Finds and parses the config: a file that is named, inline YAML, or `latch.yaml` in the working
+//! directory. This is the first step of `Config::load`.
 
 use std::path::PathBuf;
 
@@ -11,8 +12,8 @@ use crate::yaml::parser;
 const DEFAULT_FILES: [&str; 2] = ["latch.yaml", "latch.yml"];
 const INLINE: &str = "LATCH_CONFIG_YAML";
 
-/// The file's tree, and where the config came from, for the log. The variables that the file keeps
-/// for itself are taken out of `given`.
+/// Returns the config's tree, and where it came from, for the log. Any of the `SHARED_NAMES` that
+/// the config uses as `${VAR}` is removed from `given`.
 pub fn read(
     command: Command,
     given: &mut Given,
@@ -53,14 +54,14 @@ pub fn read(
     Ok((root.unwrap_or(Node::empty_map(Origin::Unknown)), origin))
 }
 
-/// The file in the working directory, unless a flag or a variable takes its place.
+/// The file in the working directory, unless flags or variables are used in its place.
 fn default_file(
     command: Command,
     given: &Given,
     present: &[PathBuf],
 ) -> Result<Option<(Node, PathBuf)>, ConfigError> {
     let is_replaced = |given: Given| replacement(command, &given).is_some();
-    // A variable that the file may keep for itself counts only once the file has been read.
+    // The `SHARED_NAMES` are ignored at first. Only the file can tell whether they are settings.
     if is_replaced(given.leaving_to_config(|_| true)) {
         return Ok(None);
     }
@@ -74,7 +75,8 @@ fn default_file(
     Ok(is_used.then(|| (root, path.clone())))
 }
 
-/// The flag or variable that takes the default file's place. `list` wants only a project from it.
+/// The flag or variable, if any, because of which the default file is ignored. `list` needs only a
+/// project from the file, so a given project is enough.
 fn replacement(command: Command, given: &Given) -> Option<String> {
     given.source_of_project().filter(|_| command == Command::List).or(given.first_of_a_target())
 }

@@ -1,4 +1,5 @@
-//! The sections of the tree → the chosen targets, checked one by one and against each other.
+//! Reads the targets from the config's sections. Each kind checks its own keys. This module applies
+//! `--only`, fills in each target's scope, and refuses targets that contradict each other.
 
 use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
@@ -36,7 +37,7 @@ pub struct TargetConfig {
     origin: Origin,
     /// Whether its keys ask for a change, even if this command ignores them.
     asks_for_a_change: bool,
-    /// The keys that it sets for itself, in place of the top level's.
+    /// The project, cluster and location as the target itself gives them, without the top level's.
     own_scope: Scope,
 }
 
@@ -67,6 +68,7 @@ enum IfMissing {
     Skip,
 }
 
+/// A target whose keys have not been read yet.
 struct Unread<'a> {
     id: Id,
     section: &'static Section,
@@ -74,8 +76,10 @@ struct Unread<'a> {
 }
 
 pub struct TargetReader<'a> {
+    /// The top-level scope.
     pub outer: &'a Scope,
     pub own_cluster: Option<&'a ClusterName>,
+    /// True under `wait` and `external`, which ignore the keys that ask for a change.
     pub finds_only: bool,
     /// The targets that flags or variables have made.
     pub written: &'a WrittenTargets,
@@ -115,7 +119,8 @@ impl TargetReader<'_> {
         require_distinct_outputs(&targets)?;
         require_agreement(&targets, None)?;
 
-        // An omitted target's variables need not be set, and nothing is said of its mistakes.
+        // The targets that `--only` omits are read too, so that their grants are recognised. Their
+        // mistakes and unset variables are ignored.
         let read_omitted =
             || Vec::from_iter(omitted.into_iter().filter_map(|it| self.read_one(it).ok()));
         let omitted = tracing::subscriber::with_default(NoSubscriber::default(), read_omitted);
@@ -139,7 +144,7 @@ impl TargetReader<'_> {
         let mut ignored = self.finds_only.then(|| keys.take(section.desired));
         self.expander.expand(&mut keys)?;
         if let Some(ignored) = &mut ignored {
-            // Their variables need not be set.
+            // A variable in an ignored key need not be set.
             let _ = self.expander.expand(ignored);
         }
         let asks_for_a_change =
@@ -191,7 +196,8 @@ pub fn require_cluster_used(
     let changing = || targets.iter().filter(|target| target.asks_for_a_change);
     let is_used =
         changing().any(|it| it.own_scope.cluster.is_none() && !it.checked.ignores_cluster);
-    // A target that goes by name cannot follow the cluster as its siblings do.
+    // A target that selects by name ignores the given cluster, so it is checked even if other
+    // targets use that cluster.
     for target in changing().filter(|target| !is_used || target.checked.ignores_cluster) {
         let own = target.own_scope.cluster.as_ref().and(target.scope.offline_place().cluster);
         if let Some(own) = own.filter(|own| !own.may_be(given)) {
@@ -220,7 +226,8 @@ fn require_distinct_outputs(targets: &[TargetConfig]) -> Result<(), ConfigError>
     Ok(())
 }
 
-/// Refuses targets that ask opposite things. It is run again once `own` is known.
+/// Refuses targets that ask for opposite things. It is called again once `own`, the runner's
+/// address, is known.
 pub fn require_agreement(
     targets: &[TargetConfig],
     own: Option<Ipv4Addr>,
@@ -264,7 +271,8 @@ fn gather(sections: &Node) -> Result<Vec<Unread<'_>>, ConfigError> {
         let Some(section) = named else { continue };
         for (id, node) in targets.entries()? {
             let id: Id = id.parse().map_err(|message| node.error(message))?;
-            if !ids.insert(id.clone()) {
+            let is_new = ids.insert(id.clone());
+            if !is_new {
                 return Err(node.error(format!("two targets have the id {id}; rename one")));
             }
             if ids.len() > MAX_TARGETS {
@@ -283,7 +291,7 @@ fn gather(sections: &Node) -> Result<Vec<Unread<'_>>, ConfigError> {
     Ok(all)
 }
 
-/// The chosen targets, and the omitted ones. `only` is the flag or variable, and its ids.
+/// Splits the targets into those that `--only` picks and those that it omits.
 fn choose<'a>(
     all: Vec<Unread<'a>>,
     only: Option<&(String, Vec<String>)>,

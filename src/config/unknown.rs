@@ -1,5 +1,5 @@
-//! Unknown `LATCH_` variables. A run that ignored one that was meant to count would do less than
-//! was asked.
+//! Catches typos in the names of `LATCH_` variables. A run that ignored a misspelt setting would do
+//! less than it was asked to, and still succeed.
 
 use serde_json::Value;
 use tracing::warn;
@@ -12,7 +12,8 @@ use crate::values::variables::{PREFIX, input_name};
 use crate::yaml::expand;
 use crate::yaml::node::{ConfigError, Node};
 
-/// Refuses those that look like a setting, unless the `config` uses them as `${VAR}`.
+/// Refuses an unknown variable that resembles a setting, and warns of any other. A variable that
+/// the `config` uses as `${VAR}` is accepted.
 pub fn check(env: &Env, config: &Node) -> Result<(), ConfigError> {
     for name in env.names().filter(|name| name.starts_with(PREFIX)) {
         if known().any(|known| known == name) || expand::mentions(config, name) {
@@ -27,12 +28,12 @@ pub fn check(env: &Env, config: &Node) -> Result<(), ConfigError> {
     Ok(())
 }
 
-/// Whether a variable is a setting, or would be refused as a mistaken one.
+/// Whether a variable is a setting, or would be refused as a misspelt setting.
 pub fn is_meant_to_count(name: &str) -> bool {
     known().any(|known| known == name) || advice(name).is_some()
 }
 
-/// What to do about an unknown variable, if it is near a known one or spells a key.
+/// The advice for an unknown variable that resembles a known one, or that spells a config key.
 fn advice(name: &str) -> Option<String> {
     let word = name.strip_prefix(PREFIX)?;
     let rename = |meant: &str| format!("did you mean {PREFIX}{meant}? Rename it, or unset it");

@@ -1,4 +1,5 @@
-//! What the flags and the `LATCH_` variables give, and where each value goes in the config.
+//! Lays the flags and the `LATCH_` variables over the config's tree. A flag overrides its variable,
+//! which overrides the file. The table in `values::variables` says which key each one sets.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,7 +18,8 @@ use crate::values::variables::{
 use crate::yaml::node::{ConfigError, Node, Origin};
 use crate::yaml::parser;
 
-/// With those that make targets, these say what a run does, where, and whom it trusts.
+/// These variables, like those that make a target, decide what a run does and where. So an empty
+/// value is refused, where elsewhere it would mean the default.
 const NEVER_EMPTY: [&str; 7] = [
     "LATCH_COMMAND",
     "LATCH_PROJECT",
@@ -28,7 +30,8 @@ const NEVER_EMPTY: [&str; 7] = [
     "LATCH_ADDRESS_URL",
 ];
 
-/// A config may use these names for values of its own, as `${LATCH_MATCH}`. They then set nothing.
+/// A config may use these names for its own values, as in `${LATCH_MATCH}`. A variable that is used
+/// in this way is not also read as a setting.
 const SHARED_NAMES: [&str; 5] = [
     "LATCH_IAP_EXCLUSIVE",
     "LATCH_IAP_ALLOW_OTHERS",
@@ -48,7 +51,7 @@ pub fn require_utf8(env: &Env) -> Result<(), ConfigError> {
     }
 }
 
-/// The values on the command line, by the variable that each flag beats.
+/// The values on the command line, by the name of each flag's variable.
 #[derive(Default)]
 pub struct Flags(pub BTreeMap<&'static str, Vec<OsString>>);
 
@@ -64,14 +67,14 @@ impl Flags {
 
 pub type WrittenTargets = BTreeMap<&'static str, Written>;
 
-/// The variables, and the flags that beat them.
+/// The variables, and the flags that override them.
 pub struct Given<'a> {
     pub env: Env,
     pub flags: &'a Flags,
 }
 
 impl Given<'_> {
-    /// The same, without those of the `SHARED_NAMES` that the config `uses`.
+    /// A copy without the `SHARED_NAMES` that the config `uses`.
     pub fn leaving_to_config(&self, uses: impl Fn(&str) -> bool) -> Self {
         let mut env = self.env.clone();
         for name in SHARED_NAMES.into_iter().filter(|name| uses(name)) {
@@ -111,7 +114,7 @@ impl Given<'_> {
         self.get(variable).map(|(name, _)| name)
     }
 
-    /// The flag or variable that gives the project, as such or as part of the cluster.
+    /// The flag or variable that gives the project, either directly or through the cluster.
     pub fn source_of_project(&self) -> Option<String> {
         let has_project = |text: &&str| text.parse().is_ok_and(|it: ClusterName| it.has_project());
         let cluster = self.get("LATCH_CLUSTER").filter(|(_, texts)| texts.iter().any(has_project));
@@ -127,8 +130,8 @@ impl Given<'_> {
         TOP_LEVEL.iter().try_for_each(|setting| self.set(root, "", setting))
     }
 
-    /// Lays the targets' settings over the file's tree. Gives how each such target was written, by
-    /// its id.
+    /// Lays the targets' settings over the file's tree. Returns, by target id, whether flags or
+    /// variables were used, so that advice can use the same form.
     pub fn overlay_targets(&self, root: &mut Node) -> Result<WrittenTargets, ConfigError> {
         let mut targets = BTreeMap::new();
         for &Shorthand { section, id, settings, .. } in SHORTHANDS {
@@ -147,11 +150,12 @@ impl Given<'_> {
         Ok(targets)
     }
 
-    /// An empty one is the output of an earlier step that gave nothing. A port is looked up.
+    /// Refuses an important variable that is set but empty, which usually means that an earlier
+    /// step produced nothing. LATCH_PORT may be empty, because the port is then looked up.
     pub fn require_none_empty(&self) -> Result<(), ConfigError> {
         let targets = of_targets().map(|one| one.variable).filter(|name| *name != "LATCH_PORT");
         let mut names = NEVER_EMPTY.into_iter().chain(targets);
-        // `--config` beats the inline config too.
+        // `--config` overrides LATCH_CONFIG_YAML as well as LATCH_CONFIG.
         let is_beaten = |name: &str| self.flags.has(name.trim_end_matches("_YAML"));
         match names.find(|name| self.env.is_blank(name) && !is_beaten(name)) {
             Some(name) => Err(ConfigError::new(format!(
@@ -165,7 +169,7 @@ impl Given<'_> {
     fn set(&self, root: &mut Node, below: &str, setting: &Setting) -> Result<(), ConfigError> {
         let Some((name, items)) = self.items(setting.variable)? else { return Ok(()) };
         let path = format!("{below}{}", setting.key);
-        // Setting a key below something that is not a map would hide that mistake.
+        // Each parent must be a map. Overwriting one that is not would hide a mistake in the file.
         for (end, _) in path.match_indices('.') {
             root.closest(&path[..end]).entries()?;
         }
@@ -181,6 +185,7 @@ impl Given<'_> {
     }
 }
 
+/// An entry of `--authorize`, which always expires after an hour.
 fn for_an_hour(name: &str, address: &str) -> Node {
     let mut entry = Node::empty_map(Origin::Named(name.to_owned()));
     entry.set("cidr", Node::of_variable(name, address));
@@ -199,14 +204,14 @@ pub fn add_query(env: &mut Env, query: impl std::io::Read) -> Result<(), ConfigE
         })?;
     let inputs: Vec<String> = known().map(input_name).collect();
     for (key, value) in query {
-        // Terraform hides the warnings of a program that succeeds, so this is an error.
+        // This is an error, because Terraform hides the warnings of a program that succeeds.
         if !inputs.contains(&key) {
             let near = nearest(&key, inputs.iter().map(String::as_str));
             let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
             let message = format!("unknown key {} in the query{advice}", quote(&key));
             return Err(ConfigError::new(message));
         }
-        // A query cannot leave a key out by a condition, so there an empty value does that.
+        // Terraform cannot easily leave a key out of a query, so an empty value counts as left out.
         if let Some(value) = value.filter(|value| !value.trim().is_empty()) {
             env.set(&format!("{PREFIX}{}", key.to_uppercase()), &value);
         }

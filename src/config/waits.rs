@@ -1,4 +1,4 @@
-//! The top-level keys that say how long a run waits.
+//! Reads the top-level keys that say how long a run waits, into the `Timing` that every layer uses.
 
 use std::time::Duration;
 

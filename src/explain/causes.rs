@@ -1,4 +1,5 @@
-//! Why a load balancer is not coming up, from the cluster's own objects and events. No I/O.
+//! Works out why a load balancer is not coming up, from the Kubernetes objects and events that
+//! `objects` has read. It makes no request.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -15,11 +16,11 @@ const GKE_CLASSES: [&str; 3] = ["gce", "gce-internal", "gce-regional-external"];
 const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 const NEG_ANNOTATION: &str = "cloud.google.com/neg";
 const CONFIG_ANNOTATION: &str = "cloud.google.com/backend-config";
-/// Anybody who can write an event chooses its text.
+/// Quotations are cut short, since anybody who can write an event chooses its text.
 const MAX_QUOTED_CHARS: usize = 400;
 const MAX_WORD_CHARS: usize = 80;
 const MAX_CAUSES: usize = 8;
-/// A controller repeats a warning for as long as it holds.
+/// A controller repeats a warning while its cause lasts, so an older event is out of date.
 const MAX_EVENT_AGE: SignedDuration = SignedDuration::from_hours(1);
 
 pub struct Question<'a> {
@@ -39,10 +40,11 @@ pub struct Objects {
     pub gateways: Vec<Object>,
     pub absent_gateways: Vec<String>,
     pub policies: Option<Vec<Object>>,
-    /// By the object that they are about.
+    /// The events, grouped by the name of the object that they are about.
     pub events: Vec<(String, Vec<Value>)>,
+    /// The permissions that were missing for some of these reads.
     pub denied: BTreeSet<String>,
-    /// Google's time.
+    /// When the cluster was read, by Google's clock.
     pub read_at: Option<Timestamp>,
 }
 
@@ -96,7 +98,7 @@ fn word(value: &Value) -> String {
     visible(value.as_str().unwrap_or_default(), MAX_WORD_CHARS)
 }
 
-/// Whether a reference is to this kind, which is also its default.
+/// Whether a reference points to this kind. A reference that states no kind defaults to it.
 fn is_to(reference: &Value, kind: &str) -> bool {
     reference["kind"].as_str().is_none_or(|stated| stated == kind)
 }
@@ -221,7 +223,8 @@ fn backend_config(objects: &Objects, service: &Object, question: &Question) -> O
     }
 }
 
-/// The port's name and number, in the order in which GKE tries them. With none given, all ports'.
+/// The wanted port's name and number, in the order in which GKE tries them. If no port is wanted,
+/// those of every port.
 fn port_spellings(service: &Object, wanted: Option<&Port>) -> Vec<String> {
     let mut all = Vec::new();
     for port in items(&service.spec["ports"]) {
@@ -271,7 +274,7 @@ fn gateway_causes(objects: &Objects, question: &Question) -> Vec<String> {
 fn false_conditions(kind: &str, object: &Object) -> BTreeSet<String> {
     let status = &object.status;
     let holders = items(&status["parents"]).chain(items(&status["ancestors"])).chain([status]);
-    // One that was judged on an earlier edit of the object may be mended already.
+    // A condition about an earlier version of the object may already be fixed.
     let is_current = |condition: &&Value| {
         let generations = condition["observedGeneration"].as_i64().zip(object.metadata.generation);
         generations.is_none_or(|(observed, latest)| observed >= latest)
@@ -293,10 +296,11 @@ fn latest_warning(subject: &str, events: &[Value], now: Option<Timestamp>) -> Op
             [&event["series"]["lastObservedTime"], &event["lastTimestamp"], &event["eventTime"]];
         fields.into_iter().find_map(|time| time.as_str()?.parse::<Timestamp>().ok())
     };
-    // A Shared VPC's missing firewall rule comes as a normal event.
+    // GKE reports a missing Shared VPC firewall rule as a normal event, with the reason `XPN`.
     let is_warning = |event: &&Value| event["type"] == "Warning" || event["reason"] == "XPN";
     let event = events.iter().filter(is_warning).max_by_key(time)?;
-    if time(&event).zip(now).is_some_and(|(then, now)| now.duration_since(then) > MAX_EVENT_AGE) {
+    let age = time(&event).zip(now).map(|(then, now)| now.duration_since(then));
+    if age.is_some_and(|age| age > MAX_EVENT_AGE) {
         return None;
     }
     let (reason, message) = (word(&event["reason"]), text(&event["message"]));

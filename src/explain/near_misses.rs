@@ -1,4 +1,5 @@
-//! What Compute has instead of a match, and what would settle a doubt.
+//! Explains a search that has no match, from the inventory alone: what Compute has instead, which
+//! names may be typos, and what would prove that a candidate belongs to the cluster.
 
 use std::collections::BTreeSet;
 
@@ -11,12 +12,13 @@ use crate::values::names::ObjectName;
 use crate::values::text::{is_near, join, list};
 
 const MAX_NAMED: usize = 5;
-/// A search for lookalikes goes through the whole project, so only this many names get one.
+/// A search for similar names scans the whole project, so a run searches for only this many names.
 const MAX_SEARCHES: usize = 16;
 
-/// Whose the others are, and what would prove those in doubt.
+/// Names the candidates that belong to other clusters, and says what would prove the uncertain
+/// ones.
 pub fn owners(inventory: &Inventory) -> Vec<String> {
-    // Its UID is left out, or it would be pasted into `cluster_uid` unchecked.
+    // The other cluster's UID is not shown, or users would paste it into `cluster_uid` unchecked.
     let theirs = |found: &Finding| match &found.verdict {
         Verdict::Theirs(why) => Some(format!("{} is another cluster's: {why}", found.subject())),
         _ => None,
@@ -37,10 +39,9 @@ pub fn owners(inventory: &Inventory) -> Vec<String> {
                       NEG whose description has no port";
         hints.push(advice.to_owned());
     }
-    if inventory
-        .unproven()
-        .any(|found| found.owner != Owner::Ours && found.candidate.group.is_some())
-    {
+    let lacks_proof =
+        |found: &Finding| found.owner != Owner::Ours && found.candidate.group.is_some();
+    if inventory.unproven().any(lacks_proof) {
         hints.push(proofs(inventory));
     }
     hints
@@ -58,7 +59,7 @@ fn proofs(Inventory { search, .. }: &Inventory) -> String {
     )
 }
 
-/// What may have been meant.
+/// Describes what exists in place of a match, such as another port or a similar name.
 pub fn instead(reader: &Reader, inventory: &Inventory) -> Option<String> {
     let (search, findings) = (inventory.search, &inventory.findings);
     let may_be_ours = || findings.iter().filter(|found| !matches!(found.owner, Owner::Theirs(_)));
@@ -101,7 +102,8 @@ pub fn instead(reader: &Reader, inventory: &Inventory) -> Option<String> {
     (!near.is_empty()).then(|| join(near, "; "))
 }
 
-/// What a Service of type LoadBalancer gets. An Ingress for the same Service may still follow.
+/// Describes the load balancer of a Service of type LoadBalancer. This is only a hint, since an
+/// Ingress for the same Service may still appear.
 fn passthrough(Inventory { search, .. }: &Inventory, service: &str, names: &str) -> String {
     let advice = match search.wanted {
         Wanted::Negs => String::new(),
@@ -113,7 +115,7 @@ fn passthrough(Inventory { search, .. }: &Inventory, service: &str, names: &str)
     )
 }
 
-/// The Services, or else the backend services, whose names come near the search's.
+/// The Services or backend services whose names are similar to the one that was searched for.
 pub fn lookalikes(reader: &Reader, inventory: &Inventory) -> Option<String> {
     let Inventory { search, listings, .. } = inventory;
     let given = search.service.as_deref().or(search.name.as_deref())?;
@@ -136,13 +138,13 @@ pub fn lookalikes(reader: &Reader, inventory: &Inventory) -> Option<String> {
     Some(format!("there is a backend service for {near}"))
 }
 
-/// The likeliest of those that may have been meant, as a list.
+/// Lists the Services that `given` is most likely a typo for.
 fn services_near<'a>(given: &ObjectName, all: impl Iterator<Item = &'a String>) -> Option<String> {
     let (namespace, name) = given.parts();
     let may_be_meant = |other: &&String| match other.split_once('/') {
         Some((its_namespace, its_name)) if its_name == name => its_namespace != namespace,
         Some(swapped) if swapped == (name, namespace) => true,
-        // A bare name is in `default`, so its writer may have had any namespace in mind.
+        // A name without a namespace is read as `default`, but any namespace may have been meant.
         Some((its_namespace, its_name)) => {
             [its_namespace, "default"].contains(&namespace) && is_near(name, its_name)
         }

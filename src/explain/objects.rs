@@ -1,4 +1,5 @@
-//! Reading the Kubernetes objects that could explain a wait. Nothing here can fail a run.
+//! Reads the Kubernetes objects that could explain a wait, and passes them to `causes`. The reads
+//! run in the background, and their errors never fail a run.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -25,17 +26,17 @@ use crate::values::text::list;
 
 /// The objects are read again after this many of the usual pauses.
 const REFRESH_PAUSES: u32 = 3;
-/// This many objects of a kind are looked at.
+/// At most this many objects of each kind are examined.
 const MAX_OBJECTS: usize = 5;
 
-/// The permissions that explanations use, beyond those of the Kubernetes route itself.
+/// The permissions that explanations need, beyond those for finding a Service through Kubernetes.
 pub fn permissions() -> Vec<String> {
     let listed = [INGRESS, HTTP_ROUTE, BACKEND_CONFIG, BACKEND_POLICY, EVENT];
     let listed = listed.iter().map(|resource| resource.permission("list"));
     listed.chain([GATEWAY.permission("get")]).collect()
 }
 
-/// What the cluster's own objects say of a wait for the search's Service.
+/// The causes of a wait for the search's Service, according to the cluster's own objects.
 pub async fn explain(
     reader: &Reader,
     search: &Search,
@@ -76,7 +77,7 @@ pub async fn explain(
     causes
 }
 
-/// The usual cause of a teardown that does not end.
+/// Names a Service that still exists, which is the usual reason why a teardown does not end.
 pub async fn still_exists(
     reader: &Reader,
     inventory: &Inventory<'_>,
@@ -100,7 +101,8 @@ pub async fn still_exists(
     exists.then(|| format!("Service {service} still exists"))
 }
 
-/// In a run that waits, even a first explanation keeps to the budget: thousands may be due at once.
+/// The reader for explanations. In a run that waits, even its first read keeps to the request
+/// budget, because thousands of targets may want an explanation at once.
 pub fn to_explain(reader: &Reader) -> Reader {
     reader.waiting(reader.cloud.waits)
 }
@@ -149,7 +151,8 @@ impl ObjectReader<'_> {
         subjects.extend(objects.gateways.iter().map(|object| (&GATEWAY, object)));
         let mut events = Vec::new();
         for (resource, object) in subjects {
-            // By kind, so that the targets of one namespace share the read.
+            // Events are listed by kind, not by object, so that a namespace's targets share one
+            // request.
             let selector = format!("involvedObject.kind={}", resource.kind);
             let namespace = &object.metadata.namespace;
             let all: Option<Rc<Vec<Value>>> =

@@ -1,4 +1,4 @@
-//! What a backend service's health check asks for, and where that is set.
+//! Explains an unhealthy backend service: what its health check asks for, and where that is set.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -28,7 +28,7 @@ pub async fn describe(
         reader.get(|reads| &reads.health_check, &HEALTH_CHECKS, &wanted).await
     };
     let check = to_explain(reader).in_background(job, link.path(), MAX_AGE, read).await?.ok()??;
-    // It has one of these, by its protocol.
+    // The reply has a single field, which is named after the health check's protocol.
     let probe = check.values().next()?;
     let path = visible(probe["requestPath"].as_str().unwrap_or("/"), MAX_PATH_CHARS);
     let port = match probe["port"].as_u64() {

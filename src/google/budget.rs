@@ -1,18 +1,19 @@
-//! The request budget for waiting, which spares the quota that GKE's own controller needs.
+//! Limits the rate of the requests that are made while waiting. They share the project's quota with
+//! GKE's own controller, which needs it to create the resources that are awaited.
 
 use std::time::Duration;
 
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-/// Waiting's requests leave this far apart, which makes 240 a minute.
+/// Requests are sent this far apart, which makes 240 a minute.
 const GAP: Duration = Duration::from_millis(250);
-/// After a lull, 20 may leave at once. So a cheap check is never slowed, and no minute has over
-/// 260.
+/// After a quiet spell, 20 requests may be sent at once. So a small check is never delayed, and no
+/// minute has more than 260 requests.
 const HEAD_START: Duration = GAP.saturating_mul(19);
 
 pub struct Budget {
-    /// When the next request would leave with no head start. The mutex is their queue.
+    /// When the next request is due, ignoring the head start. Requests queue on the mutex.
     next_request: Mutex<Instant>,
 }
 

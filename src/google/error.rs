@@ -1,4 +1,5 @@
-//! A request that went wrong. `http::classify` gives it its class, and `engine::retry` acts on it.
+//! The error of any request. `http::classify` gives it a `Class`, from which `engine::retry`
+//! decides whether to try again.
 
 use std::fmt::{self, Display};
 
@@ -8,7 +9,8 @@ use crate::values::text::shorten;
 pub enum Class {
     /// The resource is not there. Callers that expect this turn it into a wait.
     NotFound,
-    /// Not now, and nothing was changed: busy, unreachable, or an incomplete listing.
+    /// A temporary failure that changed nothing: the resource is busy, the server is unreachable,
+    /// or a listing is incomplete.
     Busy,
     /// As `Busy`, but for every caller of that API.
     RateLimited,
@@ -16,11 +18,12 @@ pub enum Class {
     Broken,
     /// Somebody else wrote first.
     Conflict,
-    /// What was identified has since been replaced, changed or deleted.
+    /// The resource has been replaced, changed or deleted since it was selected.
     Outdated,
     /// Something made a moment ago may not be visible yet.
     Propagating,
-    /// The resource's state forbids it, in words that do not tell whether that will pass.
+    /// The resource's state forbids the request, and the message does not say whether that will
+    /// last.
     Precondition,
     Denied,
     Unauthenticated,
@@ -30,7 +33,7 @@ pub enum Class {
 }
 
 impl Class {
-    /// Whether the same request may well succeed in a moment.
+    /// Whether the error is temporary, so that the same request may succeed in a moment.
     pub fn is_passing(self) -> bool {
         matches!(self, Self::Busy | Self::RateLimited | Self::Broken)
     }
@@ -39,7 +42,7 @@ impl Class {
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct ApiError {
     pub class: Class,
-    /// What was tried, to follow "could not".
+    /// What was tried, worded to follow "could not".
     pub action: String,
     pub reason: String,
     pub advice: Option<String>,
@@ -64,7 +67,8 @@ impl ApiError {
         format!("could not {}: {}", self.action, self.reason)
     }
 
-    /// A denial that has no advice yet, since the caller knows which permission is missing.
+    /// True for a denial that a role would fix. It has no advice yet, because only the caller knows
+    /// which permission is missing.
     pub fn lacks_a_role(&self) -> bool {
         self.class == Class::Denied && self.advice.is_none()
     }

@@ -1,4 +1,7 @@
-//! Talking to Google: typed calls, credentials, and the request budget.
+//! Everything that talks to Google or to Kubernetes.
+//!
+//! `api` has the typed calls, which are all that the upper layers use to reach the cloud. `auth`
+//! supplies their tokens, and `http` sends them. Every failure is an `error::ApiError`.
 
 pub mod api;
 pub mod auth;

@@ -1,4 +1,5 @@
-//! How long a run waits, and how often it looks.
+//! How long a run waits, and how often it checks. `config` fills in the `Timing`, and every layer
+//! that retries or polls takes its pauses from it.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(9 * 60);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timing {
     pub timeout: Duration,
-    /// `None`: not given, so waiting keeps to the request budget.
+    /// `None` if the user gave none. Waiting then keeps to the request budget.
     pub poll_interval: Option<Duration>,
     pub permission_grace: Duration,
     pub propagation_grace: Duration,
@@ -50,13 +51,15 @@ impl Timing {
         !self.timeout.is_zero()
     }
 
-    /// With a timeout of 0 a write is still followed to its end, but not for ever.
+    /// The run's time limit. With a timeout of 0 a write is still followed to its end, so the
+    /// default limit applies.
     pub fn deadline(&self) -> Duration {
         if self.retries() { self.timeout } else { DEFAULT_TIMEOUT }
     }
 }
 
-/// Short at first, then between half the longest and the longest.
+/// The pauses between checks. They start short, and grow to between half of `longest` and all of
+/// it.
 pub struct Pauses {
     backoff: ExponentialBackoff,
     longest: Duration,

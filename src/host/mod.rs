@@ -19,12 +19,12 @@ pub trait Host {
     /// The command line, starting with the program's name.
     fn arguments(&self) -> Vec<OsString>;
     fn variables(&self) -> Vec<(OsString, OsString)>;
-    /// What is put before a relative path. Empty means the working directory.
+    /// The directory that relative paths start from. Empty means the working directory.
     fn directory(&self) -> PathBuf;
     fn stdin(&self) -> Box<dyn Read>;
     fn stdout(&self) -> Box<dyn Write>;
     fn stderr(&self) -> Box<dyn Write + Send>;
-    /// The columns of the terminal that stdout goes to. `None`: it goes elsewhere.
+    /// The width of the terminal that stdout goes to. `None` if it does not go to a terminal.
     fn stdout_width(&self) -> Option<usize>;
     fn stderr_width(&self) -> Option<usize>;
     /// Starts to catch signals. The future gives the first one.

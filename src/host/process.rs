@@ -1,4 +1,4 @@
-//! The real host: this process, and the machine's clock and network.
+//! The `Host` that the binary runs on: this process, and the machine's clock and network.
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -97,7 +97,8 @@ impl From<reqwest::Error> for SendError {
         } else if error.is_builder() {
             Self::Malformed(cause.to_string())
         } else if error.is_connect() && causes(&error).any(is_hang_up) {
-            // Chance decides between a reset and an end of file, and a wait logs each change.
+            // A reset and an end of file get one message. Which of them occurs is down to chance,
+            // and a wait logs a new line whenever its message changes.
             Self::NotConnected(format!("{host} hung up during the handshake"))
         } else if error.is_connect() {
             Self::NotConnected(format!("cannot connect to {host}: {cause}"))

@@ -1,4 +1,4 @@
-//! An IPv4 range, or the runner's own address.
+//! An address in `authorized_networks`: an IPv4 range, or `self` for the runner's own address.
 
 use std::fmt::{self, Display};
 use std::net::{IpAddr, Ipv4Addr};
@@ -57,7 +57,7 @@ impl Display for Address {
 
 from_text!(Address);
 
-/// An IPv4 range as it is stored, perhaps with host bits set.
+/// An IPv4 range as GKE may store it, which can have host bits set.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cidr(Ipv4Net);
 

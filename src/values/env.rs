@@ -1,4 +1,4 @@
-//! The process environment as a value, read once.
+//! The environment variables, read once from the `Host` and then passed around as a value.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::host::Host;
 
-/// The value that counts as left out, for a template that must pass something.
+/// A variable or flag with this value counts as not given. It is for templates that must always
+/// pass a value.
 const UNSET: &str = "(unset)";
 
 pub fn is_left_out(value: &str) -> bool {
@@ -16,9 +17,9 @@ pub fn is_left_out(value: &str) -> bool {
 #[derive(Clone, Default)]
 pub struct Env {
     values: BTreeMap<String, String>,
-    /// Set, but to nothing.
+    /// The variables that are set but empty.
     blank: BTreeSet<String>,
-    /// Set to bytes that are not UTF-8.
+    /// The variables whose values are not UTF-8.
     garbled: BTreeMap<String, OsString>,
     directory: PathBuf,
 }
@@ -36,7 +37,8 @@ impl Env {
         env
     }
 
-    /// An empty value is only noted, since most variables may be empty and some may not.
+    /// Sets a variable. `get` does not return an empty value, but `is_blank` reports it, because
+    /// some variables must not be empty.
     pub fn set(&mut self, name: &str, value: &str) {
         if value.trim().is_empty() {
             self.blank.insert(name.to_owned());
@@ -56,13 +58,13 @@ impl Env {
         self.untrimmed(name).map(str::trim)
     }
 
-    /// A path need not be UTF-8.
+    /// The variable as a resolved path, which need not be UTF-8.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         let path = self.garbled.get(name).map(Path::new).or(self.get(name).map(Path::new));
         path.map(|path| self.resolve(path))
     }
 
-    /// Where a path that the user gave leads.
+    /// Resolves a path that the user gave against the host's directory.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.directory.join(path)
     }
@@ -84,7 +86,7 @@ impl Env {
         names.iter().find_map(|&name| Some((name, self.get(name)?)))
     }
 
-    /// The names of all that are set, even to nothing.
+    /// The names of all variables that are set, including the empty ones.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.values.keys().chain(&self.blank).map(String::as_str)
     }

@@ -1,6 +1,7 @@
-//! The tag by which a job of the Action knows the entries that are its alone.
+//! The tag that marks the authorized networks which one GitHub Actions job has added, so that its
+//! post step removes no other job's entries.
 //!
-//! It is `job` and 12 hex digits, and comes first in the name of an expiring entry.
+//! The tag is `job` and 12 hex digits. It comes first in the display name of an expiring entry.
 
 use ring::digest::{SHA256, digest};
 
@@ -8,16 +9,17 @@ use super::env::Env;
 
 const PREFIX: &str = "job";
 const DIGITS: usize = 12;
-/// The jobs of a matrix differ only in their runner, which runs one job at a time.
+/// The variables that identify a job. The jobs of a matrix differ only in their runner, which runs
+/// one job at a time.
 const IDENTITY: [&str; 5] =
     ["GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB", "RUNNER_NAME"];
 
-/// A run's part in a job that has a post step. Each holds the job's tag.
+/// Which step of the Action this run is, if the post step is enabled. Each holds the job's tag.
 #[derive(Clone)]
 pub enum Step {
-    /// It tags the expiring entries that it adds.
+    /// The main step tags the expiring entries that it adds.
     Main(String),
-    /// It removes only what still has the tag.
+    /// The post step removes only the entries that still have the tag.
     Post(String),
 }
 
@@ -28,7 +30,7 @@ pub fn tag(env: &Env) -> String {
     format!("{PREFIX}{}", String::from_iter(digits))
 }
 
-/// An entry's name → the tag that it starts with, and the rest.
+/// Splits an entry's display name into its tag and the rest. `None` if it has no tag.
 pub fn split_tag(name: &str) -> Option<(&str, &str)> {
     let (tag, rest) = name.split_once('-').unwrap_or((name, ""));
     let digits = tag.strip_prefix(PREFIX)?;

@@ -1,4 +1,5 @@
-//! An IAM member, checked for the form that Google accepts and compared as Google compares it.
+//! An IAM member from the config. Its form is checked before any request, and two members are
+//! compared as Google compares them.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -37,7 +38,8 @@ impl Member {
     }
 }
 
-/// Equal for two spellings of one member: addresses ignore case, `principal` URLs do not.
+/// A key that is equal for two spellings of one member. Case is ignored in addresses, but not in
+/// `principal` URLs.
 pub fn identity(member: &str) -> String {
     match member.split_once(':') {
         Some((kind, value)) if !BY_URL.contains(&kind) && !value.starts_with("principal://") => {
@@ -47,7 +49,7 @@ pub fn identity(member: &str) -> String {
     }
 }
 
-/// The identity that a `deleted:` member had. Any other member's is its own.
+/// As `identity`, but a `deleted:` member gives the identity that it had before its deletion.
 pub fn living_identity(member: &str) -> String {
     match member.strip_prefix("deleted:") {
         Some(former) => identity(former.rsplit_once("?uid=").map_or(former, |(former, _)| former)),
@@ -106,8 +108,8 @@ fn is_domain(text: &str) -> bool {
     text.contains('.') && text.to_ascii_lowercase().split('.').all(is_label)
 }
 
-/// Narrower than the mail standard, whose `*`, `$` and braces here mean a wildcard or a template
-/// that was never filled in. The rarer marks are those of accounts from other providers.
+/// Stricter than the mail standard: here `*`, `$` or a brace means a wildcard, or a template that
+/// was never filled in. The rarer characters that are allowed occur in other providers' accounts.
 fn is_email(text: &str) -> bool {
     let Some((local, domain)) = text.split_once('@') else { return false };
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_'+=&%#!".contains(c);
@@ -140,7 +142,8 @@ fn is_deleted(text: &str) -> bool {
     }
 }
 
-/// A subject may hold nearly anything, so only a second member after a separator is told apart.
+/// A principal's subject may contain nearly anything. So this refuses only invisible characters, an
+/// unfilled template, and a second member after a separator.
 fn is_principal(text: &str) -> bool {
     let Some((host, path)) = text.strip_prefix("//").and_then(|rest| rest.split_once('/')) else {
         return false;

@@ -1,4 +1,5 @@
-//! Checked names, members and durations; text, secrets and the environment.
+//! The small types that every layer shares: checked names, IAM members and addresses, the table of
+//! settings, the environment, and helpers that keep secrets and escapes out of messages.
 
 pub mod address;
 pub mod env;

@@ -1,4 +1,6 @@
-//! The checked values that a config is made of. Names that Google keeps in lower case are folded.
+//! The checked values that a config is made of, such as names, ports and durations. Each type can
+//! only be made by parsing, so later layers need not check it again. Names that Google keeps in
+//! lower case are converted to lower case.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -63,14 +65,14 @@ fn is_tag(text: &str) -> bool {
     is_label(text) && text.starts_with(|c: char| c.is_ascii_lowercase())
 }
 
-/// Such as `europe-west1` or `u-us-east1`: only its last word is numbered.
+/// Matches `europe-west1` or `u-us-east1`: words with hyphens, of which only the last has a number.
 fn has_region_form(text: &str) -> bool {
     let words = text.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase());
     words != text && words.contains('-') && words.split('-').all(is_word)
 }
 
-/// `europe-west1-b` → `europe-west1`. A region is its own.
+/// The region of a zone: `europe-west1-b` gives `europe-west1`. A region is returned unchanged.
 pub fn region_of(location: &str) -> &str {
     match location.rsplit_once('-') {
         Some((region, letters)) if has_region_form(region) && !letters.is_empty() => region,
@@ -174,7 +176,7 @@ checked_text!(
     ObjectName, with_namespace, is_object, "a Kubernetes name; write namespace/name"
 );
 checked_text!(
-    /// Written to nodes, so its case is never corrected silently.
+    /// A network tag. It is written to nodes, so upper case is refused, not silently converted.
     Tag, str::to_owned, is_tag,
     "a network tag; use up to 63 lower-case letters, digits and hyphens, and start with a letter"
 );
@@ -192,7 +194,7 @@ impl ObjectName {
     }
 }
 
-/// What a wildcard leaves out.
+/// An item of `except`: an app or a namespace that a wildcard leaves out.
 #[derive(Clone)]
 pub enum Exception {
     Service(ObjectName),
@@ -201,7 +203,7 @@ pub enum Exception {
 }
 
 impl Exception {
-    /// `None`: it is a backend service's name.
+    /// `None` if the exception is a backend service's name.
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Service(service) => Some(service.parts().0),
@@ -310,7 +312,7 @@ impl FromStr for Period {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // Lower case first: humantime would read `9M` as nine months.
+        // The text is put in lower case first, because humantime would read `9M` as nine months.
         humantime::parse_duration(&text.to_lowercase())
             .ok()
             .filter(|duration| duration.as_secs() <= 366 * 24 * 3600)

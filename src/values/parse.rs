@@ -1,4 +1,4 @@
-//! Making a type that parses from text into a config value.
+//! Lets the config reader and the schema use any type that parses from text.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -48,7 +48,7 @@ pub fn is_not(text: &str, what: &str) -> String {
     format!("{} is not {what}", quote(text))
 }
 
-/// The items of a list that is written as one text.
+/// Splits a list that is written as one text. Text that starts like JSON must be a JSON array.
 pub fn list_items(text: &str) -> Result<Vec<String>, String> {
     let is_json = serde_json::from_str::<Vec<String>>(text).is_ok();
     if text.trim_start().starts_with('[') && !is_json {

@@ -1,4 +1,5 @@
-//! Where a target lives: its project, its cluster, and the paths of the resources it names.
+//! Where a target's resources are. A `Scope` is the project and cluster as the config gives them.
+//! It becomes a `Place` once the credentials have supplied any missing project.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -24,7 +25,7 @@ pub struct Scope {
 impl Scope {
     pub const KEYS: [&str; 3] = ["project", "cluster", "location"];
 
-    /// Takes from `outer` what this level leaves out. A cluster's path also gives a project.
+    /// Fills in from `outer` whatever this scope leaves out. A cluster's path also gives a project.
     pub fn within(self, outer: &Scope) -> Result<Scope, String> {
         let home = |scope: &Scope| scope.cluster.as_ref().and_then(|cluster| cluster.home.clone());
         let path = home(&self);
@@ -50,7 +51,8 @@ impl Scope {
             location: self.location.or_else(|| outer.location.clone()),
             cluster: self.cluster.or_else(|| outer.cluster.clone()),
         };
-        // With no cluster it is not used, and may well be the `global` of a build's own location.
+        // The location is checked only if there is a cluster. Otherwise it is unused, and may be
+        // the `global` that Cloud Build gives as a build's location.
         match scope.offline_place().cluster.and_then(|cluster| cluster.location) {
             Some(location) if !is_location(&location) => Err(is_not(
                 &location,
@@ -86,10 +88,10 @@ impl Scope {
     }
 }
 
-/// Stands for the credentials' project in work that is done offline.
+/// A placeholder for the credentials' project, in checks that run without credentials.
 pub const UNKNOWN_PROJECT: &str = "PROJECT";
 
-/// A scope whose project is settled.
+/// A scope whose project is known.
 #[derive(Clone, Debug, Default)]
 pub struct Place {
     pub project: String,
@@ -110,7 +112,8 @@ pub struct ClusterQuery {
     pub name: String,
 }
 
-/// Two ids can be compared. A number, or a project that is not known yet, may be any.
+/// False only for two different project ids. A project number, or `UNKNOWN_PROJECT`, could be any
+/// project.
 pub fn may_be_one_project(one: &str, other: &str) -> bool {
     let is_an_id = |project: &str| project.starts_with(|c: char| c.is_ascii_lowercase());
     one == other || !is_an_id(one) || !is_an_id(other)
@@ -135,6 +138,7 @@ impl Display for ClusterQuery {
 
 #[derive(Clone, Debug)]
 pub struct ClusterName {
+    /// The project and location, if the cluster was given by its path or its kubeconfig context.
     home: Option<(Project, Name)>,
     name: Name,
 }
@@ -147,7 +151,7 @@ impl ClusterName {
         Ok(Self { home: Some((project.parse()?, location.parse()?)), name: name.parse()? })
     }
 
-    /// Whether it is `self`. A path always means the cluster that it names.
+    /// Whether this is `self`. A path that ends in `self` names a real cluster, and does not count.
     pub fn is_own(&self) -> bool {
         self.home.is_none() && *self.name == *OWN_CLUSTER
     }
@@ -174,7 +178,7 @@ impl FromStr for ClusterName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // No part of a context has an underscore of its own.
+        // Splitting `gke_P_L_C` is safe, since none of its parts can contain an underscore.
         let context = Vec::from_iter(text.split('_'));
         match (&segments(text)[..], &context[..]) {
             ([name], [_]) => Ok(Self { home: None, name: name.parse()? }),

@@ -1,4 +1,6 @@
-//! Tokens and keys. A `Secret` cannot be printed, and is blanked out if a server echoes it.
+//! Keeps tokens and keys out of the log. A `Secret` cannot be printed. Its value is also
+//! remembered, so that `redact` can remove it from any text, such as a server's reply that echoes
+//! it.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -10,7 +12,7 @@ thread_local! {
     static KNOWN: RefCell<BTreeSet<String>> = RefCell::default();
 }
 
-/// Anything shorter is no credential, and blanking it would mangle ordinary words.
+/// Shorter values are not credentials, and redacting them would mangle ordinary words.
 const MIN_SECRET_LENGTH: usize = 12;
 
 #[derive(Clone, PartialEq, Deserialize)]
@@ -38,7 +40,8 @@ pub fn hide(value: &str) {
 
 pub fn redact(text: &str) -> String {
     let blank = |text: String, secret: &String| text.replace(secret, "[secret]");
-    // In reverse order, a secret is blanked before any other that is only its beginning.
+    // The order is reversed so that a long secret is redacted before a shorter one that it starts
+    // with.
     without_logins(&KNOWN.with_borrow(|known| known.iter().rev().fold(text.to_owned(), blank)))
 }
 

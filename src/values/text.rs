@@ -1,4 +1,5 @@
-//! Small helpers for reading lists and writing messages.
+//! Helpers for splitting lists and writing messages. Text from outside the program goes through
+//! `one_line`, `visible` or `quote`, which redact secrets and escape control characters.
 
 use std::fmt::Display;
 
@@ -29,7 +30,7 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// A character that shows as nothing, or as a space that it is not.
+/// Whether a character is invisible, or looks like an ordinary space but is not one.
 pub fn is_invisible(c: char) -> bool {
     let is_zero_width = matches!(
         c,
@@ -51,12 +52,12 @@ pub fn visible(text: &str, max_chars: usize) -> String {
     shorten(&shown, max_chars)
 }
 
-/// A URL's query may hold a secret.
+/// Removes a URL's query, which may hold a secret.
 pub fn without_query(url: &str) -> &str {
     url.split('?').next().unwrap_or_default()
 }
 
-/// A value in a message.
+/// Puts outside text in backticks for a message, made safe and cut short.
 pub fn quote(text: &str) -> String {
     format!("`{}`", visible(text, 80))
 }
@@ -69,7 +70,7 @@ pub fn shell_word(text: &str) -> String {
     format!("'{}'", one_line(text).replace('\'', r"'\''"))
 }
 
-/// A list in a variable: a JSON array of strings, or words apart by commas and white space.
+/// Splits a list in a variable: a JSON array of strings, or words between commas and white space.
 pub fn split_values(text: &str) -> Vec<String> {
     match serde_json::from_str::<Vec<String>>(text) {
         Ok(items) => items.into_iter().filter(|item| !item.trim().is_empty()).collect(),
@@ -97,7 +98,7 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// The values under each key. The keys keep the order in which they first came.
+/// Groups the values by key. The keys stay in the order of their first appearance.
 pub fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
     let mut groups: Vec<(K, Vec<V>)> = Vec::new();
     for (key, value) in pairs {
@@ -120,12 +121,12 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         .map(|(_, candidate)| candidate)
 }
 
-/// Whether `found` may be what was meant by `given`: a slip of the fingers, or a longer name.
+/// Whether `given` may be a typo for `found`, or only a part of that name.
 pub fn is_near(given: &str, found: &str) -> bool {
     let max_edits = if given.len() < 6 { 1 } else { 2 };
-    let is_slip = given.len().abs_diff(found.len()) <= max_edits
+    let is_typo = given.len().abs_diff(found.len()) <= max_edits
         && strsim::osa_distance(given, found) <= max_edits;
-    given != found && (is_slip || found.contains(given))
+    given != found && (is_typo || found.contains(given))
 }
 
 #[cfg(test)]

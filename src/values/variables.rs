@@ -1,7 +1,10 @@
-//! The one table of settings, and how advice names a setting.
+//! The table of all settings that can be given outside the config file.
 //!
-//! A row gives a variable, its flag, its input of the Action, and the help of all three. The
-//! reference in the manual and the inputs in `action.yml` are generated from it.
+//! Each row defines a variable, its flag, its input of the Action, and the help for all three.
+//! `cli` builds the command line from the table, and `config` uses it to find each setting's key.
+//! The manual's reference and the inputs in `action.yml` are generated from it too.
+//!
+//! `Spelling` uses the table to name a setting in advice, in the form that the user chose.
 
 use self::Flag::{Absent, List, One, Path, Switch};
 use super::text::join;
@@ -21,11 +24,11 @@ pub struct Setting {
 pub enum Flag {
     Absent,
     One(&'static str),
-    /// Unlike the others, it need not be UTF-8.
+    /// A path, which need not be UTF-8.
     Path(&'static str),
-    /// It may be repeated.
+    /// A flag that may be repeated.
     List(&'static str),
-    /// Alone it is true, and it takes `=false`.
+    /// A boolean. The flag alone means true, and it also takes `=false`.
     Switch,
 }
 
@@ -67,7 +70,7 @@ pub const TOP_LEVEL: &[Setting] = settings! {
     LATCH_PERMISSION_GRACE => "permission_grace", Absent;
 };
 
-/// These steer a run, and have no key in the file.
+/// These settings control a run, and have no key in the file.
 pub const CONTROLS: &[Setting] = settings! {
     /// The command, if the command line has none: apply (the default), plan, wait, list, validate
     /// or permissions.
@@ -97,7 +100,7 @@ pub const CONTROLS: &[Setting] = settings! {
     LATCH_ADDRESS_URL, Absent;
 };
 
-/// These make no target, and go to each one that other settings make.
+/// These settings make no target themselves. They apply to each target that other settings make.
 pub const COMMON: &[Setting] = settings! {
     /// wait (the default), or skip, for a clean-up step whose cluster or resource may be gone.
     LATCH_IF_MISSING => "if_missing", One("ACTION");
@@ -200,7 +203,7 @@ pub enum Written {
     #[default]
     InAFile,
     AsVariables,
-    /// At least one of them.
+    /// At least one setting was a flag.
     AsFlags,
 }
 
@@ -217,7 +220,8 @@ impl Spelling {
         self.spell_in(self.section, settings)
     }
 
-    /// Keys that would each do. Of flags or variables, only the first is named.
+    /// Names several keys, any of which would help. For flags or variables, only the first is
+    /// named.
     pub fn any_of(self, first: &str, others: &str) -> String {
         match self.written {
             Written::InAFile => format!("`{first}`{others}"),

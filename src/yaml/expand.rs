@@ -1,9 +1,10 @@
-//! `${VAR}` and `${VAR:-default}`. They expand after parsing, so a value cannot add structure.
+//! Replaces `${VAR}` and `${VAR:-default}` in the config's tree. This is done after parsing, so a
+//! variable's value cannot add keys or other structure.
 
 use super::node::{ConfigError, Node, Value};
 use crate::values::env::Env;
 
-/// Aliases can repeat a large variable, so the total is bounded apart from the file's size.
+/// YAML aliases can repeat a large variable, so the expanded total needs a limit of its own.
 const MAX_BYTES: usize = 8 << 20;
 
 pub struct Expander<'a> {

@@ -1,4 +1,5 @@
-//! The config as an untyped tree, in which every value remembers where it was written.
+//! The config as an untyped tree, and `ConfigError`. Every value remembers its line, variable or
+//! flag, so that an error can say where the mistake is.
 
 use std::fmt::{self, Display};
 use std::rc::Rc;
@@ -34,7 +35,7 @@ pub enum Value {
     /// `null` or `~`, which reads as if the key were absent.
     Null,
     Text(String),
-    /// Text from a variable, which a list field splits.
+    /// Text that came from a variable. If the key takes a list, the text is split into items.
     Expanded(String),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
@@ -111,7 +112,7 @@ impl Node {
         matches!(self.value, Value::Null) || self.is_unset()
     }
 
-    /// Whether it is only variables that expanded to nothing, as `${VAR:-}` may.
+    /// Whether the value consists only of variables that expanded to nothing, as `${VAR:-}` can.
     pub fn is_unset(&self) -> bool {
         match &self.value {
             Value::Expanded(text) => split_values(text).is_empty(),
@@ -142,7 +143,7 @@ impl ConfigError {
         Self { origin, message: shorten(&message.to_string(), 1000) }
     }
 
-    /// Keeps the innermost place at which the error was seen.
+    /// Sets the error's origin, unless it already has a more precise one.
     pub fn or_at(mut self, origin: &Origin) -> Self {
         if matches!(self.origin, Origin::Unknown) {
             self.origin = origin.clone();
@@ -168,7 +169,7 @@ impl Display for ConfigError {
     }
 }
 
-/// The next step, if the text shows an escaped character: its writer's editor shows nothing amiss.
+/// Advice for text that shows an escaped character, which the user's editor probably hides.
 fn retyping(shown: &str) -> String {
     match shown.split_once("\\u{").and_then(|(_, rest)| rest.split_once('}')) {
         Some(("a0", _)) => r" (\u{a0} is a no-break space; replace it with a plain one)".to_owned(),

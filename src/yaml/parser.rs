@@ -1,4 +1,5 @@
-//! Bytes → text → tree. Scalars stay as they were written, and get their type from their field.
+//! Parses a config file into a tree of `Node`s, within limits on its size and depth. Scalars stay
+//! text, exactly as written. `typed` later converts each to the type of its key.
 
 use std::fmt;
 use std::io::Read;
@@ -15,7 +16,7 @@ use crate::values::text::is_invisible;
 
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 16;
-/// Keys, values, lists and maps, with every alias written out.
+/// The most keys, values, lists and maps that a config may have, with every alias written out.
 const MAX_NODES: usize = 500_000;
 
 pub fn read_file(path: &Path) -> Result<Node, ConfigError> {
@@ -64,7 +65,7 @@ pub fn parse(name: &str, text: &str) -> Result<Node, ConfigError> {
     }
 }
 
-/// The parser's own cause. The line that is shown with it has any stray character escaped.
+/// Turns the YAML parser's error into a `ConfigError`, with advice for the common mistakes.
 fn explain(error: &serde_saphyr::Error, source: Rc<Source>) -> ConfigError {
     let message = match error.budget_breach() {
         Some(BudgetBreach::Depth { .. }) => {
@@ -97,7 +98,8 @@ fn explain(error: &serde_saphyr::Error, source: Rc<Source>) -> ConfigError {
     }
 }
 
-/// A stray character joins its line to a neighbour, and the parser may then blame either.
+/// The line to quote for an error at line `blamed`. An invisible character can make the parser
+/// blame a neighbouring line, so a line nearby that has such a character is preferred.
 fn line_to_show(text: &str, blamed: usize) -> usize {
     let without_comments = text.lines().map(|line| line.split('#').next().unwrap_or_default());
     let lines: Vec<(usize, &str)> =
@@ -144,7 +146,8 @@ fn to_node(raw: Spanned<Raw>, source: &Rc<Source>) -> Node {
 
 enum Raw {
     Null,
-    /// What YAML takes for a number or a boolean. A cluster may be called `1e3` or `no`.
+    /// A scalar that YAML reads as a number or a boolean. Its source text is used in place of that
+    /// value, because a cluster may be called `1e3` or `no`.
     Typed,
     Text(String),
     List(Vec<Spanned<Raw>>),

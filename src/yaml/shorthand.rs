@@ -1,4 +1,5 @@
-//! A list item that is a map of keys, or just the text of its main key.
+//! A list item that may be written in two ways: as a map of keys, or as just the text of its main
+//! key. Authorized networks and `allow_inherited` use it.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +12,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
 
 pub trait Shorthand: DeserializeOwned + JsonSchema {
-    /// Both forms, for an error.
+    /// Describes both forms, for an error message.
     const EXPECTING: &str;
     const KEYS: &[&str];
 

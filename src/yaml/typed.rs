@@ -1,4 +1,5 @@
-//! Tree → typed settings. The field decides how text is read, and errors carry the line.
+//! Reads the config's tree into typed structs, as a serde `Deserializer`. The type of each field
+//! decides how its text is read, and every error carries the line or variable that it came from.
 
 use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
@@ -9,7 +10,7 @@ use crate::values::text::{join, nearest, quote, split_values};
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
-/// `siblings` are keys that belong beside these but were read already; typos may mean them.
+/// `siblings` are keys of the same map that were read elsewhere. They are offered for a typo.
 pub fn read<T: DeserializeOwned>(node: &Node, siblings: &[&'static str]) -> Result<T> {
     T::deserialize(Reader { node, siblings }).map_err(|error| error.or_at(&node.origin))
 }
@@ -19,7 +20,7 @@ pub fn read_text<T: DeserializeOwned>(origin: Origin, text: &str) -> Result<T> {
     read(&Node { origin, value: Value::Expanded(text.to_owned()) }, &[])
 }
 
-/// The known word that `word` is, whatever its case.
+/// Finds `word` among the `known` keys or values, ignoring case. The error suggests the nearest.
 fn choose(
     what: &str,
     word: &str,
@@ -137,7 +138,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value> {
         if let Value::Text(text) | Value::Expanded(text) = &self.node.value {
-            // Only an authorized network has a short form; any other visitor refuses text.
+            // Only a `TextOrMap` has a short form. Any other visitor refuses text.
             return self.here(visitor.visit_str(text.trim()));
         }
         let mut entries = Vec::new();

@@ -1,8 +1,9 @@
-//! Carrying the main step's credentials over to its post step.
+//! Carries the main step's credentials over to the Action's post step.
 //!
-//! A post step gets the job's final environment, in which a later step may have signed in as
-//! somebody else, or deleted the credentials file. The saved state shows in debug logs, so it holds
-//! only the path of a private folder.
+//! A post step gets the job's final environment. By then a later step may have signed in as
+//! somebody else, or deleted the credentials file. So the main step copies what it used into a
+//! private folder. The saved state shows in GitHub's debug logs, so it holds only that folder's
+//! path.
 
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
@@ -18,15 +19,17 @@ use crate::values::env::Env;
 
 const VARIABLES: &str = "variables.json";
 const CREDENTIALS: &str = "credentials.json";
-/// Set for the post step once it runs as the main step did.
+/// Holds the private folder's path, once the post step has restarted with the main step's
+/// variables.
 const RESUMED: &str = "STATE_resumed_identity";
 
-/// These say where requests go, and which servers are trusted.
+/// These variables decide where requests go, and which servers are trusted.
 const NETWORK: [&str; 3] = ["GCE_METADATA_HOST", "SSL_CERT_FILE", "SSL_CERT_DIR"];
-/// Each is read in lower case too.
+/// The HTTP client also reads these names in lower case.
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
-/// Whether gke-latch itself reads a variable. No other is saved, since it may be somebody's secret.
+/// Whether gke-latch itself reads this variable. Other variables are not saved, since they may hold
+/// somebody else's secret.
 fn is_read(name: &str, env: &Env) -> bool {
     let mut names = variables_in_use(env).chain(project::VARIABLES).chain(NETWORK);
     names.any(|read| read == name) || is_a_proxy(name) || name.starts_with("CLOUDSDK_API_ENDPOINT_")
@@ -49,7 +52,9 @@ fn could_mislead(name: &str, env: &Env) -> bool {
         || name.starts_with("GCLOUD_")
 }
 
-/// Makes the folder beside the state file, which the runner mounts for every step of the job.
+/// Saves the main step's variables and credentials file in a new private folder, and returns its
+/// path. The folder is put beside the `state` file, because the runner mounts that directory for
+/// every step of the job.
 pub fn keep(env: &Env, credentials: &Credentials, state: &Path) -> io::Result<PathBuf> {
     let state = std::path::absolute(state)?;
     let beside = state.parent().unwrap_or(&state);
@@ -58,7 +63,7 @@ pub fn keep(env: &Env, credentials: &Credentials, state: &Path) -> io::Result<Pa
         tempfile::Builder::new().prefix("gke-latch-").permissions(private).tempdir_in(beside)?;
 
     let gcloud = credentials.gcloud_properties();
-    let is_needed = |name: &str| is_read(name, env) || gcloud.is_some() && is_gclouds(name);
+    let is_needed = |name: &str| is_read(name, env) || (gcloud.is_some() && is_gclouds(name));
     let mut variables = BTreeMap::from_iter(env.iter().filter(|(name, _)| is_needed(name)));
     let copy = folder.path().join(CREDENTIALS).display().to_string();
     if let Some(gcloud) = gcloud {
@@ -75,8 +80,8 @@ pub fn keep(env: &Env, credentials: &Credentials, state: &Path) -> io::Result<Pa
     Ok(folder.keep())
 }
 
-/// Starts this program over with the kept variables, since its HTTP client reads some of them from
-/// the process. It returns only if that fails.
+/// Restarts this program with the variables that `keep` saved. A restart is needed because the HTTP
+/// client reads its proxies from the process's own environment. Returns only on failure.
 pub fn resume(folder: &str, env: &Env) -> io::Error {
     let command = || {
         let bytes = fs::read(Path::new(folder).join(VARIABLES))?;
@@ -93,7 +98,7 @@ pub fn resume(folder: &str, env: &Env) -> io::Error {
 /// Removes what `keep` wrote, and nothing else.
 pub fn forget(env: &Env) {
     let Some(folder) = env.get(RESUMED).map(Path::new) else { return };
-    // The runner clears what is left when the job ends.
+    // Errors are ignored, since the runner deletes whatever is left when the job ends.
     let _ = fs::remove_file(folder.join(VARIABLES));
     let _ = fs::remove_file(folder.join(CREDENTIALS));
     let _ = fs::remove_dir(folder);

@@ -1,6 +1,7 @@
-//! The GitHub Action's post step.
+//! The GitHub Action's post step, which removes the authorized networks that the main step added.
 //!
-//! It gets the main step's arguments and inputs too, but goes only by the saved state.
+//! GitHub passes the main step's arguments and inputs to the post step too. They are ignored: what
+//! to remove comes only from the state that the main step saved (see `state`).
 
 mod identity;
 pub mod state;
@@ -17,7 +18,7 @@ use crate::engine::outcome::Status;
 use crate::values::job::Step;
 use crate::values::variables::PREFIX;
 
-/// Runs the saved release as the whole config, and leaves the outputs alone.
+/// Runs the config that the main step saved. It writes no outputs, so the main step's are kept.
 pub async fn post_step(given: &Invocation) -> Result<Status, Failure> {
     let Some((release, tag)) = given.env.get("STATE_release").zip(given.env.get("STATE_tag"))
     else {

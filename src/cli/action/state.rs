@@ -1,4 +1,5 @@
-//! What the Action's main step saves for its post step.
+//! What the Action's main step saves for its post step: the job's tag, the credentials, and a
+//! config that releases the authorized networks which this job has added.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -19,18 +20,18 @@ use crate::values::env::Env;
 use crate::values::job::Step;
 use crate::values::text::duration;
 
-/// After a cancel, GitHub kills whatever still runs at five minutes.
+/// GitHub kills a post step five minutes after its job is cancelled.
 const POST_STEP_TIMEOUT: Duration = Duration::from_secs(4 * 60);
 
-/// Saves the release of a job's entries before each write that adds some, since the step may be
-/// killed at any moment.
+/// Returns the hook that the engine calls before each write. The state is saved before an entry is
+/// added, not after, because the step may be killed at any moment.
 pub fn saver(given: &Invocation, api: &Api) -> BeforeWrite {
     let Some(Step::Main(tag)) = given.controls.step.clone() else { return Box::new(|_| Ok(())) };
     let saver = Saver { env: given.env.clone(), tag, api: api.clone(), tagged: RefCell::default() };
     Box::new(move |write| {
         saver.save(write).map_err(|cause| {
             ApiError::new(Class::Fatal, "save what the post step needs", cause.to_string())
-                .advise("Mend that, or set `post_release: false` and let the entry expire")
+                .advise("Fix that, or set `post_release: false` and let the entry expire")
         })
     })
 }
@@ -39,7 +40,7 @@ struct Saver {
     env: Env,
     tag: String,
     api: Api,
-    /// A cluster's path, as it was found → the ranges there that have this job's tag.
+    /// The ranges that carry this job's tag, by the full path of their cluster.
     tagged: RefCell<BTreeMap<String, Vec<String>>>,
 }
 
@@ -61,7 +62,7 @@ impl Saver {
             hosts::append(file, &format!("tag={tag}\nidentity={}\n", folder.display()))?;
         }
         self.tagged.borrow_mut().insert(cluster.path().to_string(), ranges);
-        // Of several lines with one name, the runner keeps the last.
+        // `release` is appended after every change. The runner keeps the last line of each name.
         Ok(hosts::append(file, &format!("release={}\n", self.release()))?)
     }
 

@@ -1,5 +1,8 @@
-//! `list --format config`: a `latch.yaml` that asks for exactly the access that there is, so that
-//! `plan` is clean now and shows any later drift.
+//! `list --format config`: writes a `latch.yaml` that asks for exactly the access that exists now.
+//! `plan` then finds nothing to change, and shows any later drift.
+//!
+//! Each app with IAP gets one target for its plain members, and one more for each other role or
+//! condition. A last target, the guard, checks that no other app is open to the public.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -19,14 +22,16 @@ use crate::values::text::one_line;
 
 const GUARD_ID: &str = "every_app";
 
-/// A config's text, and how many targets it has.
+/// Returns the config's text and its number of targets.
 pub fn render(listing: &Listing, cluster: Option<&ClusterQuery>) -> (String, usize) {
     let mut seen = HashSet::new();
     let mut apps = Vec::new();
     let is_certain = |row: &&Row| row.gap.is_none() && row.entry.is_proven != Some(false);
     for row in listing.rows.iter().filter(is_certain) {
         let backend = row.entry.backend.as_deref().filter(|it| !it.cannot_have_iap());
-        apps.extend(backend.filter(|it| seen.insert(&it.id)).map(|backend| (row, backend)));
+        let Some(backend) = backend else { continue };
+        let is_new = seen.insert(&backend.id);
+        apps.extend(is_new.then_some((row, backend)));
     }
     let mut writer = Writer::new(listing, cluster);
     writer.lines.push(format!("project: {}", text(&listing.project)));
@@ -47,7 +52,7 @@ pub fn render(listing: &Listing, cluster: Option<&ClusterQuery>) -> (String, usi
 
 struct Writer<'a> {
     listing: &'a Listing,
-    /// The cluster that was given, which is a top-level key.
+    /// The cluster that `list` was given, if any. It becomes a top-level key.
     cluster: Option<&'a ClusterQuery>,
     rows_by_service: HashMap<&'a Option<String>, Vec<&'a Row>>,
     ids: HashSet<String>,
@@ -57,13 +62,14 @@ struct Writer<'a> {
 /// A role, and the condition under which it is held.
 type Version = (String, Option<Condition>);
 
-/// An app's own grants, sorted by what a config can do with each.
+/// The grants in an app's own policy, grouped by how a config can express them.
 #[derive(Default)]
 struct OwnGrants<'a> {
+    /// Members with the default role and no condition.
     plain: BTreeSet<&'a str>,
-    /// Each becomes a target of its own.
+    /// Members with another role or a condition. Each entry becomes a target of its own.
     others: BTreeMap<Version, BTreeSet<&'a str>>,
-    /// No target can ask for these, so they are only accepted.
+    /// No target can grant these members, so they go in `allow_others`.
     inexpressible: BTreeSet<&'a str>,
 }
 
@@ -76,7 +82,7 @@ impl<'a> Writer<'a> {
         Self { listing, cluster, rows_by_service, ids: HashSet::new(), lines: Vec::new() }
     }
 
-    /// Tells whether a config can name every inherited member.
+    /// Writes `allow_inherited`. Returns false if a config cannot name some inherited member.
     fn write_inherited(&mut self, rows: impl Iterator<Item = &'a Row>) -> bool {
         let one_for_each_region =
             rows.map(|row| (row.entry.backend.as_ref().map(|it| it.scope()), row));
@@ -91,7 +97,7 @@ impl<'a> Writer<'a> {
         for (member, expression) in grants.iter().filter(|(member, _)| can_be_written(member)) {
             match expression {
                 None => lines.push(format!("  - {}", text(member))),
-                // The entry without an expression accepts this one too.
+                // The same member is also listed without a condition, which covers this grant.
                 Some(_) if grants.contains(&(member, None)) => {}
                 Some(expression) => {
                     lines.push(format!("  - member: {}", text(member)));
@@ -99,7 +105,9 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        self.lines.extend(lines.first().map(|_| "allow_inherited:".to_owned()));
+        if !lines.is_empty() {
+            self.lines.push("allow_inherited:".to_owned());
+        }
         self.lines.extend(lines);
         is_complete
     }
@@ -157,7 +165,8 @@ impl<'a> Writer<'a> {
         self.lines.extend(iap.iter().map(|line| format!("      {line}")));
     }
 
-    /// The target that sees an open app which this config has never heard of.
+    /// Writes the guard, which notices a new open app. Apps that are already open become
+    /// exceptions.
     fn write_guard(&mut self, apps: &[(&Row, &BackendService)]) {
         self.lines.push(format!("  {GUARD_ID}:"));
         self.lines.push(r#"    service: "*/*""#.to_owned());
@@ -166,7 +175,9 @@ impl<'a> Writer<'a> {
             let service = row.entry.service.as_deref().unwrap_or("no Service");
             open.extend(row.why_open().map(|why| (&backend.name, format!("{service}: {why}"))));
         }
-        self.lines.extend(open.first_key_value().map(|_| "    except:".to_owned()));
+        if !open.is_empty() {
+            self.lines.push("    except:".to_owned());
+        }
         for (name, comment) in open {
             let comment = inert_json(&one_line(&comment));
             self.lines.push(format!("      - {}  # {comment}", text(name)));
@@ -174,7 +185,8 @@ impl<'a> Writer<'a> {
         self.lines.push("    wait_for: protected".to_owned());
     }
 
-    /// The keys that find the app: by Service where that is sure to work, since a name can change.
+    /// The keys that select the app. They name its Service where that is sure to work, because GKE
+    /// may recreate the backend service under another name.
     fn search(&self, row: &Row, backend: &BackendService) -> Vec<(&'static str, String)> {
         let (entry, project) = (&row.entry, &self.listing.project);
         let by_name = [("name", backend.name.clone()), ("region", backend.scope().to_owned())];
@@ -189,14 +201,14 @@ impl<'a> Writer<'a> {
                 keys.extend(cluster_keys(project, &self.shortest_query(cluster)));
             }
             keys.push(("service", service.clone()));
-            // A row of no proven cluster may turn out to be this one's.
+            // A row whose cluster is unknown may turn out to belong to this cluster.
             let mut siblings =
                 self.rows_by_service.get(&entry.service).cloned().unwrap_or_default();
             siblings.retain(|row| row.entry.cluster.as_ref().is_none_or(|other| other == cluster));
             if entry.needs_port || siblings.iter().any(|row| row.entry.port != entry.port) {
                 keys.push(("port", port.clone()));
             }
-            // A port that is given by name may turn out to be this number.
+            // A port name and a port number may turn out to be the same port.
             let is_a_number = |port: &String| port.parse::<u16>().is_ok();
             let may_be_this_port =
                 |other: &String| other == port || is_a_number(other) != is_a_number(port);
@@ -205,17 +217,19 @@ impl<'a> Writer<'a> {
                 keys.extend(by_name);
             }
         } else {
-            // A name is the same under any `--cluster`, so this makes a run with another one fail.
+            // A name would match under any `--cluster`. Repeating the cluster here makes a run with
+            // a different `--cluster` fail.
             keys.extend(self.cluster.iter().flat_map(|cluster| cluster_keys(project, cluster)));
             keys.extend(by_name);
         }
-        // A Service port's groups have one name in every zone.
+        // One Service port's groups have the same name in every zone, so a second name means that
+        // the backend service is shared.
         let group_names: HashSet<&str> = backend.groups().map(|group| group.name()).collect();
         keys.extend((group_names.len() > 1).then(|| ("allow_shared", "true".to_owned())));
         keys
     }
 
-    /// A cluster's location is needed only beside a namesake.
+    /// Names the cluster, with its location only if the name alone would be ambiguous.
     fn shortest_query(&self, cluster: &ClusterPath) -> ClusterQuery {
         let ClusterPath { project, location, name } = cluster.clone();
         let namesakes = self.listing.clusters.iter().filter(|other| other.name == name).count();
@@ -223,7 +237,8 @@ impl<'a> Writer<'a> {
         ClusterQuery { project, location: (!is_plain).then_some(location), name }
     }
 
-    /// What the app's id is made of. It starts with the cluster if several have this Service.
+    /// The text that the app's id is made from. It starts with the cluster's name if several
+    /// clusters have this Service.
     fn stem(&self, Row { entry, .. }: &Row, backend: &BackendService) -> String {
         let Some(service) = &entry.service else { return backend.name.clone() };
         let mut rows = self.rows_by_service.get(&entry.service).into_iter().flatten();
@@ -254,7 +269,8 @@ fn own_grants(row: &Row) -> OwnGrants<'_> {
     let mut grants = row.grants().unwrap_or_default();
     grants.retain(|grant| grant.layer.level == Level::Backend);
     let version = |grant: &Grant| (grant.binding.role.clone(), Condition::of(grant.binding));
-    // A target that grants a member takes it out of the binding's other versions.
+    // Granting a member removes it from bindings with the same title and another expression. So a
+    // target can express a grant only if the member is in one version of that binding.
     let mut versions: HashMap<_, BTreeSet<Version>> = HashMap::new();
     let binding_and_member = |grant: &Grant| {
         let (role, condition) = version(grant);
@@ -282,7 +298,7 @@ fn own_grants(row: &Row) -> OwnGrants<'_> {
             own.inexpressible.insert(grant.member);
         }
     }
-    // `exclusive` would take these out, and adoption changes nothing.
+    // `exclusive` would remove deleted members, and the generated config must change nothing.
     let bindings = row.own.iter().flat_map(|(layer, _)| &layer.policy.bindings);
     let plain = bindings.filter(|it| it.role == *Role::default() && it.condition.is_none());
     let members = plain.flat_map(|binding| &binding.members).map(String::as_str);
@@ -290,7 +306,8 @@ fn own_grants(row: &Row) -> OwnGrants<'_> {
     own
 }
 
-/// An item with a `$` in it is split at spaces and commas, as a variable's value is.
+/// Whether a config can name this member. A list item that contains `$` is split at spaces and
+/// commas when it is read, so a member with both cannot be written.
 fn can_be_written(member: &str) -> bool {
     member.parse::<Member>().is_ok() && !(member.contains('$') && member.contains([' ', ',']))
 }
@@ -300,7 +317,7 @@ fn list(key: &str, items: &BTreeSet<&str>) -> Vec<String> {
     [head].into_iter().chain(items.iter().map(|item| format!("  - {}", text(item)))).collect()
 }
 
-/// A scalar that reads back as exactly this text.
+/// Quotes `value` as needed, so that the config reader gives back exactly the same text.
 fn text(value: &str) -> String {
     let is_plain = value.starts_with(|c: char| c.is_ascii_alphanumeric())
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
@@ -308,7 +325,7 @@ fn text(value: &str) -> String {
         && !value.eq_ignore_ascii_case("null");
     let escaped = value.replace('$', "$$");
     let json = inert_json(&json!(escaped).to_string());
-    // An expression has double quotes of its own, and reads better without backslashes.
+    // A condition's expression contains double quotes, so it is easier to read in single quotes.
     let reads_better_single = value.contains('"') && !value.contains('\'');
     match json.replace("\\\"", "\"") {
         _ if is_plain => value.to_owned(),
@@ -317,7 +334,8 @@ fn text(value: &str) -> String {
     }
 }
 
-/// An id whose outputs, `ID_KEY`, no other target has.
+/// Makes an id from `name`, and adds it to `taken`. Outputs are named `ID_KEY`, so the id is chosen
+/// so that none of them collides with another target's.
 fn new_id(name: &str, taken: &mut HashSet<String>) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut stem = words.collect::<Vec<_>>().join("-").to_lowercase();
@@ -326,7 +344,7 @@ fn new_id(name: &str, taken: &mut HashSet<String>) -> String {
     if !stem.starts_with(|c: char| c.is_ascii_alphabetic()) || is_reserved {
         stem.insert_str(0, "app-");
     }
-    // With `_id`, such an id would write another's `oauth_client_id`.
+    // The output `id` of `x-oauth-client` would collide with the output `oauth_client_id` of `x`.
     if stem.ends_with("-oauth-client") {
         stem += "-app";
     }

@@ -1,4 +1,5 @@
-//! The inventory's findings as the rows of `list`: one for each Service port and backend service.
+//! Turns the inventory's findings into the entries of `list`: one for each pair of a Service port
+//! and a backend service. `survey` then reads who is admitted to each.
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
@@ -11,29 +12,31 @@ use crate::inventory::judge::{Finding, Inventory, Verdict};
 
 #[derive(Clone)]
 pub struct Entry {
-    /// `None`: its NEG has no description.
+    /// `None` if the NEG has no description to name its Service.
     pub service: Option<String>,
-    /// `None`: likewise, or it has a passthrough load balancer, which takes all its ports.
+    /// `None` if the NEG has no description, or for a passthrough load balancer, which serves all
+    /// of a Service's ports.
     pub port: Option<String>,
-    /// Whether a target must give the port to find it, since its NEG's description has none.
+    /// True if the NEG's description has no port, so that a target must give one to find it.
     pub needs_port: bool,
     pub backend: Option<Rc<BackendService>>,
     pub cluster: Option<ClusterPath>,
-    /// `None`: no cluster is named.
+    /// Whether the entry is proven to belong to the given cluster. `None` if no cluster was given.
     pub is_proven: Option<bool>,
 }
 
+/// The sort key. Findings with equal keys share one entry.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Order<'a> {
     service: Option<&'a String>,
-    /// Its length comes first, so that numbers sort as numbers.
+    /// The port's length is compared first, so that 80 sorts before 443.
     port: Option<(usize, String)>,
     backend: Option<(&'a String, &'a str, &'a String)>,
-    /// Two clusters' NEGs of one Service are two rows, unless one backend service has both.
+    /// Keeps apart two clusters' NEGs for one Service, unless a backend service uses both.
     creator: Option<&'a Creator>,
 }
 
-/// Sorted, and without those that are another cluster's.
+/// The sorted entries, without those that belong to another cluster.
 pub fn entries(inventory: &Inventory) -> Vec<Entry> {
     let candidates = inventory.findings.iter().map(|found| &found.candidate);
     let used: HashSet<_> =
@@ -41,11 +44,12 @@ pub fn entries(inventory: &Inventory) -> Vec<Entry> {
     let mut entries = BTreeMap::new();
     for Finding { candidate, verdict, .. } in inventory.ours().chain(inventory.unproven()) {
         let backend = shown_backend(candidate);
-        // A new zone's NEG is no row of its own while it waits to be linked.
-        let is_news = candidate.service.is_some()
+        // A NEG without a backend service gets a row, unless the same NEG is in use in another
+        // zone.
+        let is_unused_neg = candidate.service.is_some()
             && !candidate.is_passthrough
             && !used.contains(&neg_name(candidate));
-        if backend.is_none() && !is_news {
+        if backend.is_none() && !is_unused_neg {
             continue;
         }
         let port = candidate.port.as_ref().map(|port| port.to_string());
@@ -61,7 +65,7 @@ pub fn entries(inventory: &Inventory) -> Vec<Entry> {
             needs_port: candidate.neg().is_some_and(|neg| neg.serves.is_none()),
             backend: backend.cloned(),
             cluster: None,
-            // Those that are ours come first.
+            // Proven findings come first, so one of them is enough to prove the entry.
             is_proven: inventory.evidence.is_needed().then_some(*verdict == Verdict::Ours),
         });
         entry.cluster = entry.cluster.take().or_else(|| inventory.evidence.cluster_of(candidate));
@@ -73,7 +77,7 @@ fn shown_backend(candidate: &Candidate) -> Option<&Rc<BackendService>> {
     candidate.backend.as_ref().filter(|backend| !backend.is_mesh())
 }
 
-/// The same in each zone.
+/// Identifies a Service port's NEGs across all zones.
 fn neg_name(candidate: &Candidate) -> Option<(&Creator, &str)> {
     candidate.neg().map(|neg| (&neg.creator, neg.link.name()))
 }

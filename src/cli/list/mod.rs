@@ -1,4 +1,7 @@
-//! `list`: a row for each Service port that has a NEG or a backend service.
+//! The command `list`, which shows a row for each Service port that has a NEG or a backend service.
+//!
+//! `survey` reads the project, using the same engine as `apply`. `table` prints the rows as text or
+//! JSON, and `config` prints them as a `latch.yaml`.
 
 mod config;
 mod entries;
@@ -66,7 +69,7 @@ pub async fn list(given: &Invocation) -> Result<Status, Failure> {
             Some(Reason::not_yet("interrupted, so the list is not complete")),
         ),
     };
-    // It prints what it has, whatever ended it.
+    // The rows that were read are printed even if the run failed or was cut short.
     let shown = survey.listing().map(|listing| show(given, &config, &listing)).transpose()?;
     if let Some(cause) = cause {
         Subjects(vec![row.subject()]).log(Level::ERROR, &cause.lines());

@@ -1,4 +1,5 @@
-//! A row of `list`: an entry, and who is admitted to it.
+//! A row of `list`: an entry, and who is admitted to it. `survey` builds the rows, and every output
+//! format prints from them.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -15,15 +16,15 @@ pub type Hosts = HashMap<Link, BTreeSet<String>>;
 
 pub struct Row {
     pub entry: Entry,
-    /// `None`: it has no policy, or that could not be read.
+    /// The app's own IAP policy. `None` if it cannot have one, or if the read failed.
     pub own: Option<(Layer, Roles)>,
     pub inherited: Rc<Inherited>,
-    /// Why it may admit more than it shows.
+    /// Set if a policy could not be read. The app may then admit more members than the row shows.
     pub gap: Option<Reason>,
 }
 
 impl Row {
-    /// `None`: unknown.
+    /// The app's own and inherited grants. `None` if they are unknown.
     pub fn grants(&self) -> Option<Vec<Grant<'_>>> {
         let Some((own, roles)) = &self.own else {
             return self.entry.backend.as_ref()?.cannot_have_iap().then(Vec::new);
@@ -41,7 +42,8 @@ impl Row {
         self.entry.service.as_deref().is_some_and(is_gkes_own)
     }
 
-    /// True unless it is shown to be `protected`. `None`: it is no app.
+    /// True unless the app is shown to be `protected`. `None` for a row that has no backend
+    /// service, or that GKE made for itself.
     pub fn is_open(&self) -> Option<bool> {
         let is_an_app = self.entry.backend.is_some() && !self.is_gkes_own();
         is_an_app.then(|| self.gap.is_some() || self.why_open().is_some())
@@ -51,7 +53,7 @@ impl Row {
         !self.is_gkes_own() && self.why_open().is_some()
     }
 
-    /// Why it is not `protected`, as far as that is known.
+    /// Why the app is not `protected`, as far as its policies could be read.
     pub fn why_open(&self) -> Option<String> {
         if !self.entry.backend.as_ref()?.iap_enabled() {
             return Some("IAP is off".to_owned());

@@ -1,6 +1,8 @@
-//! `list` as a target: it selects every app, and has the workers read their policies.
+//! `list` as a kind of target, so that it shares the engine's retries and limits. It selects every
+//! app, and the workers read their policies. Nothing is written.
 //!
-//! It notes each thing as soon as it is read, so that a run which is cut short still has rows.
+//! Each result is noted as soon as it is read, so that a run which is cut short can still print
+//! rows.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -28,7 +30,7 @@ pub struct Survey(RefCell<Notes>);
 
 #[derive(Default)]
 struct Notes {
-    /// `None`: the project has not been listed yet.
+    /// `None` until the project's resources have been listed.
     project: Option<String>,
     entries: Vec<Entry>,
     clusters: Vec<Rc<Cluster>>,
@@ -51,7 +53,7 @@ pub enum Resource {
     /// The URL maps, which tell each app's hosts.
     Hosts,
     Policy(Rc<BackendService>),
-    /// The levels above the backend services of this one's region.
+    /// The policies that are inherited by every backend service in this one's region.
     LevelsAbove(Rc<BackendService>),
 }
 
@@ -76,7 +78,7 @@ impl Kind for Survey {
         let inventory = gather::inventory(reader, &search, memory).await?;
         let unlisted = inventory.clusters_listed.clone().and_then(Result::err);
         if let Some(error) = inventory.denial.as_ref().or(unlisted.as_ref()) {
-            reader.warn(format!("cannot tell whose some NEGs are: {error}"));
+            reader.warn(format!("cannot tell which cluster some NEGs belong to: {error}"));
         }
         let entries = entries::entries(&inventory);
         // A row for a NEG that nothing uses can be confirmed only by listing the NEGs again.
@@ -127,7 +129,7 @@ impl Kind for Survey {
                 read.err()
             }
         };
-        // Any other error stays as a gap in its rows.
+        // The engine retries a temporary error. Any other error is shown as a gap in the rows.
         error.filter(|error| error.class.is_passing()).map_or(Ok(()), |error| Err(error.into()))
     }
 
@@ -137,7 +139,7 @@ impl Kind for Survey {
 }
 
 impl Survey {
-    /// All that has been read so far. `None`: not even the listings have come back.
+    /// Takes all that has been read so far. `None` if the project was never listed.
     pub fn listing(&self) -> Option<Listing> {
         let Notes { project, entries, clusters, hosts, policies, inherited } = self.0.take();
         let is_deleted = |entry: &Entry| {
@@ -166,7 +168,8 @@ fn noted<T>(read: Option<&error::Result<T>>) -> Result<&T, Reason> {
     match read {
         Some(Ok(value)) => Ok(value),
         None => Err(Reason::not_yet("the run ended before every policy was read")),
-        // A denial is the same for every row, but for the backend service that it names.
+        // Google's message names the backend service. It is left out so that all denials merge into
+        // one.
         Some(Err(ApiError { class: Class::Denied, advice: Some(advice), .. })) => {
             Err(Reason::refused("a policy cannot be read").hint(advice))
         }
@@ -178,7 +181,7 @@ async fn own_policy(reader: &Reader, backend: &BackendService) -> error::Result<
     policy::read_with_roles(reader, &reader.iap_project().await?, backend).await
 }
 
-/// `None`: the URL maps may not be read.
+/// The hosts of each backend service. `None` if reading the URL maps is denied.
 async fn hosts(reader: &Reader) -> error::Result<Option<Hosts>> {
     let maps = match reader.url_maps(&reader.place.project).await {
         Err(error) if error.class == Class::Denied => {

@@ -1,4 +1,5 @@
-//! What `list` prints as text and as JSON.
+//! Prints the rows of `list` as a table or as JSON. Names in them come from the cloud, so they are
+//! escaped before they reach a terminal or a CI log.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,8 @@ use crate::google::api::compute::BackendService;
 use crate::kinds::backend::access::{self, Grant, Level};
 use crate::values::text::{is_invisible, join, one_line, visible};
 
-/// Room for the longest `namespace/name`. Anybody who can write a description chooses its text.
+/// Enough for the longest `namespace/name`. A limit is needed because anybody who can write a NEG's
+/// description chooses this text.
 const MAX_CELL_CHARS: usize = 127;
 const MAX_HOSTS_SHOWN: usize = 2;
 const HEADINGS: [&str; 9] =
@@ -61,7 +63,8 @@ pub fn json(rows: &[Row], hosts: Option<&Hosts>) -> String {
     text + if rows.is_empty() { "]\n" } else { "\n]\n" }
 }
 
-/// The same strings to a parser, but no command to a CI runner and no escape to a terminal.
+/// Escapes JSON so that it holds no command for a CI runner and no terminal escape. A JSON parser
+/// still reads the same strings.
 pub fn inert_json(json: &str) -> String {
     let mut inert = String::new();
     for c in json.replace("##[", "#\\u0023[").chars() {
@@ -77,7 +80,8 @@ pub fn text(rows: &[Row], hosts: Option<&Hosts>, screen: Screen) -> String {
     let mut table = Table::new(&HEADINGS, rows.iter().map(|row| cells(row, hosts, screen)));
     let clusters =
         BTreeSet::from_iter(rows.iter().map(|row| row.entry.cluster.as_ref().map(|it| &it.name)));
-    // Where there are several clusters, only that column tells a Service from its twin.
+    // With several clusters, CLUSTER is dropped last: only it tells apart Services of the same
+    // name.
     let least_needed_first = match clusters.len() {
         1 => ["BACKEND", "REGION", "CLUSTER", "HOSTS", "EXPOSURE"],
         _ => ["BACKEND", "REGION", "HOSTS", "EXPOSURE", "CLUSTER"],
@@ -86,7 +90,7 @@ pub fn text(rows: &[Row], hosts: Option<&Hosts>, screen: Screen) -> String {
     let mut lines = table.render(screen);
 
     let grants = rows.iter().flat_map(|row| row.grants().unwrap_or_default());
-    // Every row repeats them, and `collect` would hold all the repeats at once.
+    // Every row repeats the inherited grants, and `collect` would hold all the repeats at once.
     let mut inherited = BTreeSet::new();
     for grant in grants.filter(|grant| grant.layer.level != Level::Backend) {
         inherited.insert((grant.layer.level, &grant.layer.holder, marked(&grant)));
@@ -104,6 +108,7 @@ pub fn text(rows: &[Row], hosts: Option<&Hosts>, screen: Screen) -> String {
     join(lines, "\n") + "\n"
 }
 
+/// The member, with a note if its grant expires or has another condition.
 fn marked(grant: &Grant) -> String {
     let member = one_line(grant.member);
     match access::expression(grant.binding).map(access::expiry) {
@@ -121,7 +126,7 @@ fn cells(row: &Row, hosts: Option<&Hosts>, screen: Screen) -> Vec<Cell> {
     let shown = |value: Option<&str>| visible(value.unwrap_or("-"), MAX_CELL_CHARS);
     let cell = |value: Option<&str>| Cell::plain(&shown(value));
     let name = backend.map(|backend| backend.name.as_str());
-    // A terminal may have no room for the column that names a backend service without a Service.
+    // A terminal may have no room for BACKEND, so a row without a Service shows that name here.
     let service = shown(entry.service.as_deref().or(name.filter(|_| on_a_terminal)));
     let style = if row.is_known_to_be_open() { BAD } else { PLAIN };
     let mark = if entry.is_proven == Some(false) { " (unproven)" } else { "" };

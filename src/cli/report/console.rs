@@ -1,4 +1,4 @@
-//! What a person reads at the end: the plan on stdout, and the summary in the log.
+//! The end of a run, for a person to read: the plan on stdout, and the summary in the log.
 
 use tracing::{Level, info};
 
@@ -33,7 +33,7 @@ pub fn plan(report: &Report, screen: Screen) -> String {
     screen.wrap(&text)
 }
 
-/// The reasons of the targets that are meant, each with all the targets that share it.
+/// Groups the targets that `is_meant` picks by their reason, so that each reason is printed once.
 fn shared_reasons(
     report: &Report,
     is_meant: impl Fn(&TargetReport) -> bool,
@@ -41,7 +41,8 @@ fn shared_reasons(
     let mut keyed = Vec::new();
     for target in report.targets.iter().filter(|target| is_meant(target)) {
         let Some(reason) = &target.reason else { continue };
-        // One missing permission denies each target another request, but the remedy is the same.
+        // One missing permission denies a different request for each target. Such denials are
+        // grouped by their remedy, whatever their cause says.
         let is_denial = reason.class() == Some(Class::Denied) && !reason.hints.is_empty();
         let cause = (!is_denial).then_some(&reason.cause);
         let key = (cause, &reason.details, &reason.hints, &reason.commands);
@@ -54,7 +55,7 @@ fn shared_reasons(
     grouped(keyed).into_iter().filter_map(merged).collect()
 }
 
-/// The results, then the errors, then the status.
+/// Logs the table of results, then the errors, then the run's status.
 pub fn summary(report: &Report, screen: Screen) {
     results(report, screen);
     let after = report.waited.map(|waited| format!(" after {}", duration(waited)));
@@ -78,7 +79,8 @@ pub fn summary(report: &Report, screen: Screen) {
     info!(laid_out = true, "{}", line.replacen(status, &screen.paint(style, status), 1));
 }
 
-/// A target that ends in an error has a row only if it changed something first.
+/// Logs the table of results. A target that ends in an error has a row only if it changed something
+/// first, since its error is logged below the table.
 fn results(report: &Report, screen: Screen) {
     let mut keyed = Vec::new();
     for target in report.targets.iter().filter(|target| !target.is_only_counted) {

@@ -1,4 +1,5 @@
-//! `latch-outputs.json` and `latch-outputs.env`.
+//! Writes `latch-outputs.json` and `latch-outputs.env`, from which later steps read a run's
+//! results.
 
 use std::fs::Permissions;
 use std::io::{self, Write};
@@ -32,7 +33,8 @@ pub fn paths(dir: &Path) -> String {
     format!("{}, {}", dir.join(JSON).display(), dir.join(SHELL).display())
 }
 
-/// Both are tried, so that one's failure leaves no old values in the other.
+/// Writes both files. The second is written even if the first fails, so that it keeps no old
+/// values.
 pub fn write(dir: &Path, report: &Report) -> Result<(), WriteError> {
     match write_shell(dir, report) {
         Ok(()) => write_json(dir, report),
@@ -77,8 +79,9 @@ pub fn replace(dir: &Path, name: &str, text: &str) -> Result<(), WriteError> {
             .tempfile_in(dir)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        // A bucket mount uploads on close, and Rust drops a failed close in silence, so it is read
-        // back. That comes before the rename, after which a parallel step may have replaced it.
+        // A mounted bucket uploads a file when it is closed, and Rust ignores an error from
+        // closing. So the file is read back. That is done before the rename, because afterwards a
+        // parallel step may have replaced the file.
         let closed = file.into_temp_path();
         if std::fs::read(&closed)? != text.as_bytes() {
             return Err(io::Error::other("it reads back differently"));

@@ -1,4 +1,5 @@
-//! What GitHub Actions and Cloud Build offer for a step's results.
+//! Hands a run's results to the CI system: GitHub Actions' step outputs and step summary, and Cloud
+//! Build's `BUILDER_OUTPUT`. Each is skipped if its variable is not set.
 
 use std::io::Write;
 use std::path::Path;
@@ -11,12 +12,12 @@ use crate::engine::outcome::Outcome;
 use crate::values::env::Env;
 use crate::values::text::shorten;
 
-/// Cloud Build keeps only the first 50 KB, and cut JSON is of no use.
+/// Cloud Build keeps only the first 50 KB, and truncated JSON would be useless.
 const MAX_BUILDER_BYTES: usize = 50_000;
 /// GitHub drops a summary of more than 1 MiB.
 const MAX_SUMMARY_BYTES: usize = 900_000;
 
-/// Later steps depend on these, so a failure fails the run.
+/// Writes GitHub's step outputs. Later steps depend on them, so a failure fails the run.
 pub fn write_outputs(env: &Env, report: &Report) -> Result<(), WriteError> {
     // No value holds a line break, so none needs a delimiter.
     let outputs: String =
@@ -24,7 +25,7 @@ pub fn write_outputs(env: &Env, report: &Report) -> Result<(), WriteError> {
     env.path("GITHUB_OUTPUT").map_or(Ok(()), |path| append(&path, &outputs))
 }
 
-/// These are for show, so a failure only warns.
+/// Writes the summaries. No step depends on them, so a failure is only a warning.
 pub fn write_summaries(env: &Env, report: &Report) {
     if let Some(path) = env.path("GITHUB_STEP_SUMMARY") {
         append(&path, &step_summary(report)).unwrap_or_else(|error| warn!("{error}"));
@@ -71,7 +72,8 @@ fn step_summary(report: &Report) -> String {
     format!("### gke-latch: {} ({})\n\n{rows}", <&str>::from(report.status), report.counts())
 }
 
-/// Entities show as the character, and can start no cell, link, image or tag.
+/// Escapes punctuation as HTML entities, so that outside text cannot start a table cell, a link, an
+/// image or a tag.
 fn markdown(text: &str) -> String {
     let escape = |c: char| {
         if "\\`*_[]<>|&~#@$!:".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() }

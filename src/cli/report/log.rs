@@ -1,4 +1,5 @@
-//! Log lines on stderr: plain text, Cloud Logging's JSON, or GitHub's annotations.
+//! The log on stderr. The rest of the program logs through `tracing`, and this module prints each
+//! event as plain text, as Cloud Logging's JSON, or as a GitHub annotation.
 
 use std::io::Write;
 use std::sync::Mutex;
@@ -33,7 +34,7 @@ fn format(controls: &Controls, env: &Env) -> LogFormat {
     }
 }
 
-/// Where the log goes. Only the text format takes notice of a terminal.
+/// The width and colours of the log. Only the text format adapts to a terminal.
 pub fn screen(controls: &Controls, env: &Env, host: &dyn Host) -> Screen {
     Screen::new(host.stderr_width().filter(|_| format(controls, env) == LogFormat::Text), env)
 }
@@ -86,7 +87,8 @@ impl<S: Subscriber> Layer<S> for Log {
         Interest::sometimes()
     }
 
-    /// Only our own events: a dependency's could hold a header or a body.
+    /// Only gke-latch's own events are logged, since a dependency's could contain a header or a
+    /// body.
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
         metadata.target().starts_with("gke_latch") && *metadata.level() <= self.level
     }
@@ -95,16 +97,18 @@ impl<S: Subscriber> Layer<S> for Log {
         let mut line = Line::default();
         event.record(&mut line);
         let clear = if self.screen.takes_escapes { CLEAR_LINE } else { "" };
-        let text = if !line.is_passing {
+        let text = if !line.is_progress {
             format!("{clear}{}\n", self.render(*event.metadata().level(), line))
         } else if self.screen.takes_escapes {
-            // Line wrapping is off while it is drawn, so that a narrow terminal can erase it.
+            // Wrapping is turned off for this line, so that `CLEAR_LINE` erases all of it later.
             format!("{clear}\x1b[?7l{}\x1b[?7h", shorten(&line.message, 200))
         } else {
             return;
         };
         // A closed stderr must not stop the job.
-        let _ = self.stderr.lock().map(|mut stderr| stderr.write_all(text.as_bytes()));
+        if let Ok(mut stderr) = self.stderr.lock() {
+            let _ = stderr.write_all(text.as_bytes());
+        }
     }
 }
 
@@ -112,9 +116,9 @@ impl<S: Subscriber> Layer<S> for Log {
 struct Line {
     message: String,
     fields: Map<String, Value>,
-    /// It is for a terminal's last line, and the next line replaces it.
-    is_passing: bool,
-    /// It comes from a `Screen`, so it is inert already, and its escapes are our own colours.
+    /// True for a progress line, which only a terminal shows, and which the next line replaces.
+    is_progress: bool,
+    /// True if a `Screen` has already escaped the message. Any escapes left in it are our colours.
     is_laid_out: bool,
 }
 
@@ -124,7 +128,7 @@ impl Visit for Line {
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        // `target` is a word of tracing's own.
+        // The field is logged as `id`, because tracing reserves the name `target`.
         let name = if field.name() == "id" { "target" } else { field.name() };
         self.fields.insert(name.to_owned(), value.into());
     }
@@ -132,7 +136,7 @@ impl Visit for Line {
     fn record_bool(&mut self, field: &Field, value: bool) {
         match field.name() {
             "laid_out" => self.is_laid_out = value,
-            _ => self.is_passing = value,
+            _ => self.is_progress = value,
         }
     }
 }

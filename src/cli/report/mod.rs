@@ -1,4 +1,7 @@
-//! The outcome of a run as data, and a renderer for each place that it goes.
+//! Turns the engine's progress into a `Report`, whose status decides the exit code.
+//!
+//! The report is plain data. `console` shows it to a person, `files` writes the output files, and
+//! `hosts` hands it to the CI system. `log` and `screen` format everything that is printed.
 
 pub mod console;
 pub mod files;
@@ -18,7 +21,7 @@ use crate::kinds::change::{Change, Tense, in_words};
 use crate::reason::Reason;
 use crate::values::text::{join, list, one_line};
 
-const SETTLE: &str = "`gke-latch plan` shows whether that write is still due";
+const RUN_PLAN: &str = "`gke-latch plan` shows whether that write is still due";
 
 pub struct Report {
     pub status: Status,
@@ -30,16 +33,18 @@ pub struct Report {
 
 pub struct TargetReport {
     pub subject: Subject,
+    /// True if the target appears only in the totals, and has no row of its own.
     pub is_only_counted: bool,
-    /// What it did or would do, and how things stand. Empty if `reason` says all.
+    /// What the target changed or would change, and the resulting state. Empty if `reason` says it
+    /// all.
     pub result: String,
-    /// Why it is not as asked, or does not apply.
+    /// Why the target is not as asked, or does not apply.
     pub reason: Option<Reason>,
-    /// Whether that is an error, unlike a wait that `plan` finds unmet.
+    /// Whether `reason` is an error. A skipped target, or a wait that `plan` finds unmet, is not.
     pub is_an_error: bool,
-    /// All of it on one line, with each resource that has changed.
+    /// The result and the reason on one line, with every changed resource, for the JSON file.
     pub message: String,
-    /// What `plan` found due.
+    /// The changes that `plan` found to be needed.
     pub due: Vec<Change>,
 }
 
@@ -82,7 +87,7 @@ impl Report {
     }
 }
 
-/// Every key of the target, empty if it is unknown.
+/// All of the target's outputs. A value that is not known is empty.
 fn outputs(target: &TargetConfig, row: &Row) -> Vec<(String, String)> {
     let known = row.outputs.borrow();
     let output = |key| {
@@ -121,8 +126,8 @@ impl TargetReport {
             let doubt =
                 format!("a write is unconfirmed, and may take or have taken effect: {writes}");
             match reason.take_if(|_| is_an_error) {
-                Some(error) => reason = Some(error.detail(doubt).hint(SETTLE)),
-                None => result = sentences([result, doubt, SETTLE.to_owned()]),
+                Some(error) => reason = Some(error.detail(doubt).hint(RUN_PLAN)),
+                None => result = sentences([result, doubt, RUN_PLAN.to_owned()]),
             }
         }
         let message = match row.outcome() {
@@ -137,7 +142,7 @@ impl TargetReport {
     }
 }
 
-/// For a target that did not get to its end, and so has no summary to name its resources.
+/// Lists the changes of a target that did not finish, and so has no summary to name them.
 fn already_changed(made: &[Change]) -> String {
     let changes = match made.first() {
         None => return String::new(),
@@ -147,7 +152,7 @@ fn already_changed(made: &[Change]) -> String {
     format!("Already changed: {}", join(changes, "; "))
 }
 
-/// Those that are not empty, on one line.
+/// Joins the texts that are not empty into one line.
 fn sentences(texts: impl IntoIterator<Item = String>) -> String {
     one_line(&join(texts.into_iter().filter(|text| !text.is_empty()), ". "))
 }

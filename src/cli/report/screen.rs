@@ -1,4 +1,5 @@
-//! Width and colour. Only a terminal has either, and this is the only file that writes colours.
+//! Lays out text and tables for a terminal or a pipe. Only a terminal has a width or colours, and
+//! this is the only file that writes colours.
 
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
@@ -13,7 +14,7 @@ pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
 const GAP: &str = "  ";
-/// A wider cell pushes its own row out, and no other.
+/// No column is padded beyond this width. A wider cell shifts only its own row.
 const MAX_COLUMN: usize = 72;
 /// The last column has the prose, which is hard to read in less room than this.
 const MIN_LAST_COLUMN: usize = 40;
@@ -21,13 +22,13 @@ const MIN_LAST_COLUMN: usize = 40;
 /// Where text goes. The default is a file or a pipe.
 #[derive(Clone, Copy, Default)]
 pub struct Screen {
-    /// `None`: it is no terminal.
+    /// `None` if the text does not go to a terminal.
     pub width: Option<usize>,
     pub takes_escapes: bool,
     has_colour: bool,
 }
 
-/// Text that no CI runner will take for a command, and no terminal for an escape.
+/// Escapes text so that a CI runner finds no command in it, and a terminal no escape sequence.
 pub fn inert(text: &str) -> String {
     let line = |line| {
         let line = one_line(line).replace("##[", "## [");
@@ -51,8 +52,8 @@ impl Screen {
         if self.has_colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
     }
 
-    /// Fits each line to the width. A long word stays whole, since it may be a URL, and so does a
-    /// line that is indented by four spaces, which is a command to copy.
+    /// Wraps each line to the terminal's width. A long word is not broken, since it may be a URL. A
+    /// line that is indented by four spaces is a command to copy, and is not wrapped.
     pub fn wrap(self, text: &str) -> String {
         let Some(width) = self.width else { return inert(text) };
         let fill = |line: &str| match line.starts_with("    ") {
@@ -89,21 +90,23 @@ impl Table {
         Self([headings].into_iter().chain(rows).collect())
     }
 
-    /// Takes out as many of these columns as it must to fit the screen, and gives their headings.
+    /// Removes these columns, in order, until the table fits. Returns the removed headings.
     pub fn drop_to_fit<'a>(&mut self, screen: Screen, headings: &[&'a str]) -> Vec<&'a str> {
         let mut dropped = Vec::new();
         for heading in headings {
             let fits = screen.width.is_none_or(|width| total(&self.least_widths()) <= width);
             let column = self.0[0].iter().position(|cell| cell.text == *heading);
             if let Some(column) = column.filter(|_| !fits) {
-                self.0.iter_mut().for_each(|row| drop(row.remove(column)));
+                for row in &mut self.0 {
+                    row.remove(column);
+                }
                 dropped.push(*heading);
             }
         }
         dropped
     }
 
-    /// What each column needs, if only the last one wraps, and only between words.
+    /// The width that each column needs, if only the last one wraps, and only between words.
     fn least_widths(&self) -> Vec<usize> {
         let columns = self.0[0].len();
         let width = |column: usize| {
@@ -117,16 +120,19 @@ impl Table {
         (0..columns).map(width).collect()
     }
 
-    /// The last column gets the room that is left. If there is too little, the widest give way.
+    /// The last column gets any spare room. If the screen is too narrow, the widest columns shrink.
     fn widths(&self, screen: Screen) -> Vec<usize> {
         let mut widths = self.least_widths();
         let Some(room) = screen.width else { return widths };
         let spare = room.saturating_sub(total(&widths));
         for _ in room..total(&widths) {
-            let widest = widths.iter_mut().max().filter(|widest| **widest > 1);
-            widest.into_iter().for_each(|widest| *widest -= 1);
+            if let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > 1) {
+                *widest -= 1;
+            }
         }
-        widths.last_mut().into_iter().for_each(|last| *last += spare);
+        if let Some(last) = widths.last_mut() {
+            *last += spare;
+        }
         widths
     }
 

@@ -1,6 +1,7 @@
-//! A request to the user's own app, of which the status and two headers are read.
+//! Fetches the user's own app, for the keys `url` and `sign_in_as`.
 //!
-//! The app's own page is never read. Only IAP's refusal of a JWT is, since it says what is wrong.
+//! Only the status and two headers are read, and never the app's page. The one body that is read is
+//! IAP's refusal of a JWT, because it says what is wrong.
 
 use std::fmt::{self, Display};
 use std::net::IpAddr;
@@ -21,6 +22,7 @@ const MAX_WORD_BYTES: usize = 30;
 #[derive(Default)]
 pub struct Answer {
     pub status: u16,
+    /// True if IAP made this reply itself, without asking the app.
     pub is_iaps: bool,
     pub location: Option<String>,
     pub redirect: Option<Redirect>,
@@ -43,6 +45,7 @@ impl Answer {
         !self.is_iaps && (200..400).contains(&self.status) && self.leads_on()
     }
 
+    /// Whether IAP asked the caller to sign in.
     pub fn is_challenge(&self) -> bool {
         self.is_iaps && matches!(self.status, 302 | 401) && self.leads_on()
     }
@@ -51,6 +54,7 @@ impl Answer {
         (200..300).contains(&self.status)
     }
 
+    /// False for a redirect to the same page or to https, which does not show that the app serves.
     fn leads_on(&self) -> bool {
         matches!(self.redirect, None | Some(Redirect::Elsewhere))
     }
@@ -105,7 +109,7 @@ fn redirect(from: &Url, to: &Url, is_iaps: bool) -> Redirect {
     }
 }
 
-/// `None`: the body is empty, or is a page of HTML.
+/// IAP's reason for refusing a JWT. `None` if the body is empty or is HTML.
 async fn refusal(mut response: Response) -> Option<String> {
     let start = response.chunk().await.ok()??;
     let text = String::from_utf8_lossy(&start);

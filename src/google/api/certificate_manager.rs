@@ -1,4 +1,5 @@
-//! Certificate Manager: a map's entries, and the certificates that they or a proxy name.
+//! Reads from Certificate Manager, for `wait_for: certificate`: a certificate map's entries, and
+//! the certificates that those entries or a proxy name.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,13 +11,14 @@ use crate::google::error::Result;
 
 pub const LIST_ENTRIES: &str = "certificatemanager.certmapentries.list";
 pub const GET_CERTIFICATE: &str = "certificatemanager.certs.get";
-/// This API allows a project only 300 requests a minute. At this cost a wait takes under 90.
+/// Each request counts three times in the budget. This API allows a project only 300 requests a
+/// minute, and a wait then makes fewer than 90.
 const COST: u32 = 3;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct MapEntry {
-    /// `None`: it is the primary entry.
+    /// `None` for the primary entry, which serves any host that has no entry of its own.
     pub hostname: Option<String>,
     pub certificates: Vec<Link>,
     pub state: String,

@@ -1,4 +1,5 @@
-//! A GKE cluster, as far as gke-latch reads it. GKE leaves out most false and empty values.
+//! The parts of a GKE cluster that gke-latch reads. `container` makes the requests. GKE leaves most
+//! false and empty values out of its replies, so every field has a default.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
@@ -13,7 +14,7 @@ use super::Link;
 use crate::values::address::Cidr;
 use crate::values::scope::{ClusterQuery, Place};
 
-/// Also keeps a legacy cluster's client key out of the reply.
+/// The field mask for a cluster. It also keeps a legacy cluster's client key out of the reply.
 pub const FIELDS: &str = "name,id,location,locations,status,statusMessage,conditions/message,\
     createTime,etag,endpoint,networkConfig/network,privateClusterConfig,\
     controlPlaneEndpointsConfig,masterAuthorizedNetworksConfig,masterAuth/clusterCaCertificate,\
@@ -39,7 +40,7 @@ impl Display for ClusterPath {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Cluster {
-    /// The project that was asked; the reply does not say.
+    /// The project as it was given in the request, since the reply does not name it.
     #[serde(skip)]
     pub project: String,
     /// Google's time when it was read.
@@ -144,7 +145,7 @@ impl AuthorizedNetworks {
         self.google_cloud_access == Some(true)
     }
 
-    /// `None`: GKE does not say.
+    /// Whether the list also applies to the private endpoint. `None` if GKE does not say.
     pub fn filters_private_endpoint(&self) -> Option<bool> {
         self.others.get("privateEndpointEnforcementEnabled")?.as_bool()
     }
@@ -195,7 +196,8 @@ impl Cluster {
         place.cluster.as_ref().is_none_or(|query| query.may_be(&own))
     }
 
-    /// Equal however its project is spelt, and different for a namesake made later.
+    /// A key that is the same whether the project is given by id or by number, and that changes if
+    /// the cluster is recreated under the same name.
     pub fn identity(&self) -> String {
         match self.id.as_str() {
             "" => format!("{} {}", self.path(), self.create_time),
@@ -203,8 +205,8 @@ impl Cluster {
         }
     }
 
-    /// Whether this is the tag that GKE gives its nodes: `gke-NAME-ID8-node`. A long name may be
-    /// cut there, so only the id counts.
+    /// Whether this is the tag that GKE gives the cluster's nodes, `gke-NAME-ID8-node`. GKE may
+    /// shorten a long name there, so only the id is compared.
     pub fn has_node_tag(&self, tag: &str) -> bool {
         self.id.get(..8).is_some_and(|id| tag.ends_with(&format!("-{id}-node")))
     }
@@ -257,8 +259,8 @@ impl Cluster {
         self.ip_endpoints().is_none_or(|ip| ip.enabled)
     }
 
-    /// `publicEndpoint` keeps its value when that is turned off, so this goes by `endpoint`, which
-    /// is then the private address.
+    /// The public endpoint, if it is on. GKE's `publicEndpoint` keeps its value even when the
+    /// endpoint is off, so this uses `endpoint`, which is the public address while it is on.
     pub fn public_endpoint(&self) -> Option<&str> {
         let is_off = self.ip_endpoints().and_then(|ip| ip.enable_public_endpoint) == Some(false)
             || self.private_cluster_config["enablePrivateEndpoint"] == true;
@@ -286,7 +288,7 @@ impl Cluster {
         }
     }
 
-    /// Present even when nobody may use it.
+    /// The DNS endpoint's name. GKE gives it even when the endpoint is closed.
     pub fn dns_endpoint(&self) -> Option<&str> {
         text(&self.control_plane_endpoints_config.dns_endpoint_config["endpoint"])
     }

@@ -1,4 +1,5 @@
-//! Compute's backend services, NEGs and instance groups.
+//! Compute's backend services, NEGs and other groups: their fields, their members and their health.
+//! They are listed and read through `listing`.
 
 use std::fmt::{self, Display};
 use std::iter::Sum;
@@ -56,7 +57,7 @@ pub const FIREWALLS: Collection = Collection {
     permissions: &["compute.firewalls"],
 };
 
-/// Sources differ on which of the two `listInstances` checks.
+/// Both are asked for, because sources disagree on which of them `listInstances` checks.
 pub const LIST_INSTANCES: [&str; 2] = ["compute.instanceGroups.get", "compute.instanceGroups.list"];
 
 #[derive(Debug, Deserialize)]
@@ -128,7 +129,7 @@ impl BackendService {
         self.iap.oauth2_client_id.trim()
     }
 
-    /// A LoadBalancer Service's, which passes packets on, or a TCP or SSL proxy's.
+    /// True for the backend service of a passthrough load balancer, or of a TCP or SSL proxy.
     pub fn cannot_have_iap(&self) -> bool {
         let scheme = self.load_balancing_scheme.as_str();
         matches!(scheme, "INTERNAL" | "EXTERNAL_PASSTHROUGH")
@@ -140,7 +141,8 @@ impl BackendService {
         self.load_balancing_scheme.starts_with("INTERNAL")
     }
 
-    /// A service mesh's, or multi-cluster Services'. No load balancer, and so no IAP, is before it.
+    /// True if it belongs to a service mesh or to multi-cluster Services. It then has no load
+    /// balancer, and so no IAP.
     pub fn is_mesh(&self) -> bool {
         self.load_balancing_scheme == "INTERNAL_SELF_MANAGED"
     }
@@ -222,7 +224,8 @@ impl Api {
                 let instance = member.instance.or_else(|| member.network_endpoint?.instance);
                 names.extend(instance.map(|instance| instance.name().to_owned()));
             }
-            // A NEG has one owner, so a sample will do. An instance group can mix clusters.
+            // A NEG belongs to one cluster, so a sample is enough. An instance group can mix
+            // clusters.
             if group.is_neg() && !names.is_empty() {
                 break;
             }

@@ -1,4 +1,4 @@
-//! The GKE API: reading clusters, and the operations that run on them.
+//! Reads clusters and their operations from the GKE API. The updates are in `write`.
 
 use std::rc::Rc;
 
@@ -47,7 +47,7 @@ pub struct Clusters {
 
 pub struct Operations {
     pub of_cluster: Vec<ClusterOperation>,
-    /// Google's time.
+    /// When the listing was made, by Google's clock.
     pub listed_at: Option<Timestamp>,
 }
 

@@ -1,4 +1,5 @@
-//! What stands before a backend service: URL maps, proxies, forwarding rules and certificates.
+//! The parts of a load balancer in front of a backend service: URL maps, proxies, forwarding rules
+//! and certificates. They are listed and read through `listing`.
 
 use std::collections::BTreeMap;
 
@@ -53,7 +54,7 @@ pub struct UrlMap {
     pub default_service: Link,
     pub default_route_action: Value,
     pub host_rules: Vec<HostRule>,
-    /// Services are named at several depths in these.
+    /// Left untyped, because backend services are named at several depths inside them.
     pub path_matchers: Vec<Value>,
 }
 

@@ -1,4 +1,5 @@
-//! IAP: the IAM policy of one backend service, and those of the levels above it.
+//! Reads and writes the IAP policy of a backend service, and reads the IAP policies that it
+//! inherits.
 
 use jiff::Timestamp;
 use reqwest::Method;
@@ -23,7 +24,7 @@ pub struct Policy {
     /// Google's time when it was read.
     #[serde(skip)]
     pub read_at: Option<Timestamp>,
-    /// A write without it would overwrite whatever is there, so none is made.
+    /// No write is made without an etag, since it could overwrite somebody else's change.
     #[serde(default)]
     etag: String,
     #[serde(default)]
@@ -93,7 +94,7 @@ impl Api {
         self.json::<Policy>(call).await.map(drop).map_err(unknown_to_iap)
     }
 
-    /// That of `iap_web`, or of one `web_type` below it.
+    /// Reads the policy of the project's `iap_web`, or of one `web_type` below it.
     pub async fn iap_level_policy(
         &self,
         project: &IapProject,
@@ -116,7 +117,8 @@ impl Api {
         Ok(Policy { read_at: reply.date, ..reply.json(&call.action)? })
     }
 
-    /// Goes by numeric id, which a namesake made later cannot have.
+    /// Addresses the backend service by its numeric id, so that the call cannot reach a newer
+    /// backend service of the same name.
     fn on_backend(
         &self,
         action: String,
@@ -130,7 +132,7 @@ impl Api {
     }
 }
 
-/// IAP learns of a backend service some time after Compute shows it.
+/// Makes a 404 temporary, since IAP learns of a backend service some time after Compute lists it.
 fn unknown_to_iap(error: ApiError) -> ApiError {
     if error.class != Class::NotFound {
         return error;

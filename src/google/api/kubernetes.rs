@@ -1,4 +1,5 @@
-//! A cluster's Kubernetes API. It is only read, and never for a Secret.
+//! Reads from a cluster's Kubernetes API, to prove which cluster a NEG belongs to, to check that
+//! the API is reachable, and to explain waits. It never writes, and never reads a Secret.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -37,7 +38,7 @@ impl Display for Route {
     }
 }
 
-/// One way to a control plane. Its client sends nothing until the certificate verifies.
+/// One endpoint of a control plane. Its client sends nothing until the certificate is verified.
 #[derive(Clone)]
 pub struct ControlPlane {
     pub host: String,
@@ -56,10 +57,10 @@ pub enum Greeting {
     TokenRejected(ApiError),
 }
 
-/// What came of trying a cluster's endpoints.
+/// The result of trying a cluster's endpoints.
 pub enum Reach {
     Answered(Box<ControlPlane>, Greeting),
-    /// What each endpoint did.
+    /// The error from each endpoint that was tried.
     Failed(Vec<(Route, ApiError)>),
 }
 
@@ -67,7 +68,7 @@ pub struct Resource {
     pub kind: &'static str,
     group: &'static [&'static str],
     plural: &'static str,
-    /// Its name in IAM permissions.
+    /// The resource's name in IAM permissions.
     iam: &'static str,
 }
 
@@ -144,7 +145,8 @@ struct List<T> {
 }
 
 impl ControlPlane {
-    /// The usual advice names SSL_CERT_FILE, which counts only for the DNS endpoint.
+    /// Replaces the advice for an untrusted certificate. The usual advice names SSL_CERT_FILE,
+    /// which applies only to the DNS endpoint.
     fn advise_on_certificate(&self, error: ApiError) -> ApiError {
         if error.class != Class::Untrusted {
             return error;
@@ -178,7 +180,8 @@ impl ControlPlane {
 }
 
 impl Api {
-    /// The DNS endpoint has a public certificate. The others are trusted by the cluster's CA alone.
+    /// Makes the client for one endpoint. The DNS endpoint has a public certificate. For the IP
+    /// endpoints, only the cluster's own CA is trusted.
     pub fn control_plane(
         &self,
         cluster: &Cluster,
@@ -205,7 +208,8 @@ impl Api {
         })
     }
 
-    /// Succeeds only if Kubernetes itself answers. A proxy's or a front end's refusal is HTML.
+    /// Asks for the namespace `kube-system`. Succeeds only if Kubernetes itself answers, even with
+    /// a refusal. A refusal from a proxy or from Google's front end is HTML, and is an error.
     pub async fn greet(&self, plane: &ControlPlane) -> Result<Greeting> {
         let path = ["api", "v1", "namespaces", "kube-system"];
         let call = plane.call(REACH.to_owned(), &path, CONNECT)?;
@@ -226,7 +230,8 @@ impl Api {
             (200..300, ..) => {
                 Err(ApiError::new(Class::Broken, REACH, "the reply is not Kubernetes'"))
             }
-            // Only the DNS endpoint has a front end. A denial by IAM names the permission.
+            // Only the DNS endpoint has a front end. Its 403 names the permission if IAM denied the
+            // call, so any other 403 means that the endpoint is closed.
             (403, ..) if plane.route == Route::Dns && !names_connect => Err(ApiError::new(
                 Class::Busy,
                 REACH,
@@ -247,7 +252,8 @@ impl Api {
         optional(self.json(plane.read(resource, namespace, Some(name))?).await)
     }
 
-    /// A namespace's objects, or those that `selector` picks. None if their CRD is not installed.
+    /// Lists a namespace's objects, or those that `selector` picks. The list is empty if their CRD
+    /// is not installed.
     pub async fn objects<T: DeserializeOwned>(
         &self,
         plane: &ControlPlane,

@@ -1,4 +1,5 @@
-//! A resource link from a reply. It is compared and taken apart, never followed.
+//! A link to a resource, from one of Google's replies. Links are compared and taken apart, but
+//! never fetched, so a reply cannot send a token to another host.
 
 use std::rc::Rc;
 
@@ -25,7 +26,7 @@ impl Link {
         &self.0
     }
 
-    /// As Compute writes it.
+    /// The full URL, as Compute writes it.
     pub fn url(&self) -> String {
         format!("https://www.googleapis.com/compute/v1/{}", self.0)
     }
@@ -56,7 +57,7 @@ impl Link {
         self.get("projects").unwrap_or_default()
     }
 
-    /// Its zone or region. `None`: it is global.
+    /// The resource's zone or region. `None` if it is global.
     pub fn location(&self) -> Option<&str> {
         self.get("zones").or(self.get("regions"))
     }

@@ -1,4 +1,6 @@
-//! Compute's collections: listing one across all scopes, and reading one of its resources.
+//! Lists any of Compute's collections across all zones and regions, or reads one of its resources.
+//! `compute` and `frontends` define the collections. A listing also returns its `Gaps`, so that an
+//! outage is never mistaken for a resource being absent.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,16 +13,18 @@ use crate::google::error::{ApiError, Class, Result};
 use crate::values::names::region_of;
 use crate::values::text::list;
 
-/// From this version on, a listing gives what it can during an outage. gcloud names it too.
+/// From this API version on, a listing returns partial results in an outage. gcloud asks for it
+/// too.
 const PARTIAL_RESULTS_VERSION: &str = "2026-09-01";
 const UNKNOWN_SCOPE: &str = "part of the project";
 
 pub struct Collection {
-    /// As in a URL.
+    /// The collection's name in a URL.
     pub name: &'static str,
     pub noun: &'static str,
     pub fields: &'static str,
-    /// The start of the permissions for its global or zonal resources, then for its regional ones.
+    /// The permission prefix for global or zonal resources, then any other prefix for regional
+    /// ones.
     pub permissions: &'static [&'static str],
 }
 
@@ -29,7 +33,7 @@ impl Collection {
         self.permissions.iter().map(|start| format!("{start}.list")).collect()
     }
 
-    /// For a resource in this region, in `global`, or in either.
+    /// The permissions to read a resource in `region`, which may be `global`. `None` means either.
     pub fn get_permissions(&self, region: Option<&str>) -> Vec<String> {
         match region {
             None => vec![self.get_permission(false), self.get_permission(true)],
@@ -43,7 +47,7 @@ impl Collection {
     }
 }
 
-/// The zones and regions that a listing could not reach. What it lacks proves nothing there.
+/// The zones and regions that a listing could not reach. A resource may exist there unlisted.
 #[derive(Default)]
 pub struct Gaps {
     action: String,
@@ -55,7 +59,8 @@ impl Gaps {
         Self { action: action.to_owned(), scopes: scopes.into_iter().collect() }
     }
 
-    /// Fails if a gap touches `global`, `region` or its zones; with no region, if there is any.
+    /// Fails if the listing missed `global`, `region` or one of its zones. With no `region`, it
+    /// fails if the listing missed anything.
     pub fn require_none_in(&self, region: Option<&str>) -> Result<()> {
         let matters = |scope: &&String| {
             let location = scope.rsplit('/').next().unwrap_or_default();
@@ -173,7 +178,7 @@ impl Api {
         Ok(Gaps::new(&action, missing))
     }
 
-    /// Reads by name, so a namesake that has replaced the resource shows by its new id.
+    /// Reads one resource by name. If it has been recreated, the reply has a new id.
     pub async fn get<T: DeserializeOwned>(
         &self,
         collection: &Collection,

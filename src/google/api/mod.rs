@@ -1,6 +1,8 @@
-//! Google's APIs and the Kubernetes API: typed calls, each of which names its own permission.
+//! Typed calls to Google's APIs and the Kubernetes API. Each call names the permission that it
+//! needs, so that a denial can say what to grant.
 //!
-//! Every write is in `write`. Nothing here retries, except a rejected token and a read that broke.
+//! Every write is in `write`. This layer retries only a rejected token, a read that got no usable
+//! reply, and a later page of a listing. The engine decides on all other retries.
 
 pub mod app;
 pub mod certificate_manager;
@@ -38,7 +40,7 @@ use crate::google::http::classify;
 use crate::google::http::client::{Http, Reply};
 use crate::google::http::endpoints::{Endpoint, Endpoints};
 
-/// Long polls hold a slot for minutes, so they may take only a few.
+/// A long poll occupies a request slot for minutes, so only this many run at once.
 const MAX_LONG_POLLS: usize = 8;
 
 #[derive(Clone)]
@@ -49,26 +51,28 @@ pub struct Api {
     long_polls: Rc<Semaphore>,
     /// How far Google's clock is ahead of the runner's, by the latest reply.
     skew: Rc<Cell<SignedDuration>>,
-    /// Set if its requests are part of waiting, and so keep to the budget.
+    /// Set if this `Api` is used for waiting. Its requests then keep to the budget.
     budget: Option<Rc<Budget>>,
 }
 
 /// One request, with the words to explain its failure.
 #[derive(Clone)]
 struct Call {
+    /// Names the API, for its request slots and its rate limit.
     api: String,
     method: Method,
     url: Url,
     body: Option<Value>,
+    /// What the call does, worded to follow "could not".
     action: String,
-    /// What would mend a denial, and where.
+    /// The permission or role to grant if the call is denied, and where.
     grant: String,
     project: String,
-    /// What else would mend a denial.
+    /// Further advice for a denial.
     remedy: String,
-    /// Names the dated version of Compute's API.
+    /// The dated version of Compute's API to ask for, if any.
     version: Option<&'static str>,
-    /// How many request timeouts it may take.
+    /// The call's time limit, as a multiple of the request timeout.
     timeouts: u32,
     /// How many requests it counts as, in the budget for waiting.
     cost: u32,
@@ -80,11 +84,13 @@ struct Call {
 /// After which errors a call is sent again. The engine deals with the rest.
 #[derive(Clone, Copy)]
 enum Retried {
-    /// A write, whose effect must be read first; or a call whose caller has a schedule of its own.
+    /// For a write, whose effect must be read before it is repeated, and for a call whose caller
+    /// polls on its own schedule.
     Never,
-    /// Unless the server is silent or slow, which is reported at once.
+    /// After a 5xx or a broken reply, unless the attempts have already taken a whole request
+    /// timeout.
     IfBroken,
-    /// A later page, since giving up would waste those before it.
+    /// After any temporary error. For a later page, since giving up would waste the earlier pages.
     IfPassing,
 }
 
@@ -141,8 +147,8 @@ impl Api {
         }
     }
 
-    /// The same, for requests that are part of waiting. A `poll_interval` that the user gave is
-    /// honoured whatever it costs, so then there is no budget.
+    /// A copy for the requests that are made while waiting. If the user gave a `poll_interval`, it
+    /// is honoured however many requests that takes, so the copy has no budget.
     pub fn within_budget(&self) -> Self {
         let has_budget = self.http.timing.poll_interval.is_none();
         Self { budget: has_budget.then(|| Rc::new(Budget::new())), ..self.clone() }
@@ -180,7 +186,8 @@ impl Api {
     }
 
     async fn send_once(&self, call: &Call) -> Result<Reply> {
-        // Boxed, or every waiting target would carry room for each request that it might make.
+        // The futures are boxed, or every waiting target would reserve memory for all possible
+        // requests.
         let reply = Box::pin(self.send_with_token(call)).await?;
         match reply.status {
             200..300 => Ok(reply),
@@ -188,12 +195,13 @@ impl Api {
         }
     }
 
-    /// Any reply. A rejected token is renewed once.
+    /// Returns the reply, whatever its status. After a 401, the token is renewed and tried once
+    /// more.
     async fn send_with_token(&self, call: &Call) -> Result<Reply> {
         let mut limits = self.http.limits();
         limits.time *= call.timeouts;
         let mut rejected = None;
-        // Before the token is fetched, which could otherwise expire in the queue.
+        // The wait for the budget comes first, so that the token cannot expire during it.
         self.spend_budget(call.cost).await;
         loop {
             let token = self.credentials.token(&self.http, rejected.as_ref()).await?;
@@ -202,7 +210,9 @@ impl Api {
             if let Some(date) = reply.date.filter(|_| call.client.is_none()) {
                 self.skew.set(date.duration_since(self.http.host.now()));
             }
-            if reply.status != 401 || rejected.is_some() || !self.credentials.can_renew() {
+            let should_renew =
+                reply.status == 401 && rejected.is_none() && self.credentials.can_renew();
+            if !should_renew {
                 return Ok(reply);
             }
             rejected = Some(token);
@@ -231,6 +241,7 @@ impl Api {
         })
     }
 
+    /// Turns an error reply into an `ApiError`, with advice on the credentials or the missing role.
     async fn explain(&self, call: &Call, reply: &Reply) -> ApiError {
         let error = reply.error(&call.action);
         if error.class == Class::Unauthenticated {

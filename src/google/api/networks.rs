@@ -1,4 +1,4 @@
-//! Compute's networks, and their peerings.
+//! Reads a VPC network and its peerings. The update of a peering is in `write`.
 
 use std::fmt::{self, Display};
 
@@ -47,7 +47,7 @@ impl Display for NetworkPath {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Network {
-    /// As it was asked for, which may be by the project's number.
+    /// The path as it was given in the request, which may have the project's number.
     #[serde(skip)]
     pub path: NetworkPath,
     id: String,
@@ -56,7 +56,8 @@ pub struct Network {
 }
 
 impl Network {
-    /// Equal however its project is spelt, and different for a namesake made later.
+    /// A key that is the same whether the project is given by id or by number, and that changes if
+    /// the network is recreated under the same name.
     pub fn identity(&self) -> String {
         format!("{} {}", self.self_link.path(), self.id)
     }
@@ -91,7 +92,8 @@ impl Peering {
         }
     }
 
-    /// Under `CONSENSUS` a flag has no effect until the peer agrees. This is the status until then.
+    /// Under the strategy `CONSENSUS`, a flag has no effect until the peer agrees. Returns the
+    /// update's status until then, and `None` afterwards.
     pub fn awaiting_consensus(&self) -> Option<&str> {
         let status =
             self.connection_status["consensusState"]["updateStatus"].as_str().unwrap_or("unknown");

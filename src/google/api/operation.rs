@@ -1,4 +1,5 @@
-//! A write that Google has accepted and may still be carrying out.
+//! Polls an operation: a write that Google has accepted and may still be carrying out. `write`
+//! starts operations, and the engine's workers poll them until they end.
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -15,7 +16,7 @@ pub const GET_CLUSTER_OPERATION: &str = "container.operations.get";
 pub struct Operation {
     pub name: String,
     pub(super) home: Home,
-    /// What the write was, to follow "could not".
+    /// What the write does, worded to follow "could not".
     pub(super) action: String,
 }
 

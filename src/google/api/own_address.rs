@@ -1,4 +1,5 @@
-//! The runner's own public address, as a service outside sees it.
+//! Asks an outside service for the runner's public address, which `self` means in authorized
+//! networks. The request carries no credentials.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use crate::google::http::client::{Http, Limits};
 use crate::values::text::quote;
 
 pub const DEFAULT_URL: &str = "https://checkip.amazonaws.com";
-/// Every target waits for the answer, so a silent service is given up early.
+/// Every target waits for the answer, so a service that does not reply gets only this long.
 const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Room for an address, or for enough of a wrong answer to show what it is.
 const MAX_BYTES: usize = 1024;
@@ -34,7 +35,7 @@ async fn ask_once(http: &Http, url: &Url, action: &str) -> Result<Ipv4Addr> {
         .map_err(|reason| ApiError::new(Class::Fatal, action, reason))
 }
 
-/// Whoever answers chooses who is admitted, so only one public IPv4 address will do.
+/// The answer decides who is admitted to the control plane, so it must be one public IPv4 address.
 fn parse(answer: &str) -> std::result::Result<Ipv4Addr, String> {
     match answer.trim().parse() {
         Ok(address) if is_public(address) => Ok(address),

@@ -1,4 +1,4 @@
-//! The one way through a paged reply.
+//! Reads a listing one page at a time. Every paged call, to Google or to Kubernetes, uses it.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

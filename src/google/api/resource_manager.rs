@@ -1,4 +1,5 @@
-//! Resource Manager and IAM: a project's number, the policies at and above it, and custom roles.
+//! Reads from Resource Manager and IAM: a project's number, which IAP's paths need, and the
+//! policies and custom roles through which an app inherits access.
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -30,7 +31,7 @@ pub struct CustomRole {
 }
 
 impl Api {
-    /// Compute's `id` for a project is a different number.
+    /// Asks Resource Manager, because the `id` that Compute gives a project is a different number.
     pub async fn project_number(&self, project: &str) -> Result<String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]

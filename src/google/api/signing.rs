@@ -1,4 +1,4 @@
-//! A JWT that Google signs as a service account, for IAP.
+//! Has Google sign a JWT as a service account, which `sign_in_as` then presents to IAP.
 
 use reqwest::Method;
 use serde::Deserialize;

@@ -1,4 +1,5 @@
-//! Every write that gke-latch can make.
+//! Every change that gke-latch can make in the cloud. The kinds decide on a `Write`, and only the
+//! engine's workers send it.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -21,7 +22,8 @@ const LISTING_LAG: Duration = Duration::from_secs(1);
 pub const UPDATE_PEERING: &str = "compute.networks.updatePeering";
 pub const UPDATE_CLUSTER: &str = "container.clusters.update";
 
-/// Each holds the read that it was decided on, whose etag it sends.
+/// Each variant holds the resource as it was read. The write sends that read's etag, where the API
+/// has one, so Google refuses it if somebody else has changed the resource since.
 pub enum Write {
     Peering { network: Rc<Network>, name: String, flags: Vec<(Flag, bool)> },
     IapPolicy { project: Rc<IapProject>, backend: Rc<BackendService>, policy: Rc<Policy> },
@@ -29,7 +31,7 @@ pub enum Write {
     PoolTags { cluster: Rc<Cluster>, pool: NodePool, tags: Vec<String> },
 }
 
-/// GKE takes one of these to a request.
+/// GKE accepts only one of these in each request.
 pub enum ClusterUpdate {
     AuthorizedNetworks(AuthorizedNetworks),
     AutoConfigTags(Vec<String>),
@@ -38,7 +40,7 @@ pub enum ClusterUpdate {
 }
 
 impl Api {
-    /// Tries it once. IAP writes at once, and the others start an operation.
+    /// Sends the write once. An IAP write is complete on return, and the others start an operation.
     pub async fn write(&self, write: &Write) -> Result<Option<Operation>> {
         let started = match write {
             Write::IapPolicy { project, backend, policy } => {
@@ -63,7 +65,8 @@ impl Api {
         started.map(Some)
     }
 
-    /// Sends only the given flags, as gcloud does: with no etag, all four could undo a rival's.
+    /// Sends only the given flags, as gcloud does. A peering has no etag, so sending all four flags
+    /// could undo somebody else's change.
     async fn update_peering(
         &self,
         network: &Network,
@@ -106,7 +109,8 @@ impl Api {
         }
     }
 
-    /// GKE says "busy" in many words, so an operation that ran since the read tells it too.
+    /// Reclassifies a refusal as `Busy` if another operation has run on the cluster since it was
+    /// read. GKE words such refusals in too many ways to recognise them by their message.
     async fn blame_an_operation(&self, cluster: &Cluster, refusal: ApiError) -> ApiError {
         let was_in_the_way = |operation: &&ClusterOperation| {
             let ended = operation.ended().zip(cluster.read_at);
@@ -128,7 +132,7 @@ impl Api {
 }
 
 impl ClusterUpdate {
-    /// What it changes, and its field of the request.
+    /// Returns the setting's name for messages, and its part of the request's body.
     fn request(&self) -> (&'static str, Value) {
         let endpoints = |config| json!({"desiredControlPlaneEndpointsConfig": config});
         match self {
@@ -151,7 +155,7 @@ impl ClusterUpdate {
     }
 }
 
-/// A list is replaced whole, so none is written without the etag of its read.
+/// Adds the etag of the read. An update replaces a whole list, so none is sent without an etag.
 fn with_etag(mut body: Value, etag: &Option<String>, action: &str) -> Result<Value> {
     let Some(etag) = etag.as_deref().filter(|etag| !etag.is_empty()) else {
         let reason = "GKE's reply has no etag, so a write could erase somebody else's change";

@@ -1,4 +1,5 @@
-//! Which credentials the environment gives.
+//! Chooses the credentials from the environment, then applies any impersonation and quota project.
+//! `first_present` has the order of preference.
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -18,11 +19,12 @@ use crate::values::text::{quote, split_list};
 const TOKEN_VARIABLES: [&str; 2] = ["CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"];
 const TOKEN_FILE_VARIABLE: &str = "CLOUDSDK_AUTH_ACCESS_TOKEN_FILE";
 const FILE_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
-/// Each holds a path, or the JSON itself.
+/// Each of these variables holds either a path or the JSON itself.
 const TERRAFORM_VARIABLES: [&str; 3] =
     ["GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"];
 const OVERRIDE_VARIABLE: &str = "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE";
-/// gcloud's comes first, since Terraform's own delegates are not in its variable.
+/// These are applied in order. gcloud's comes first, because Terraform's variable names only the
+/// final account, and none of its delegates.
 const IMPERSONATION_VARIABLES: [&str; 2] =
     ["CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
 const QUOTA_VARIABLES: [&str; 2] = ["GOOGLE_CLOUD_QUOTA_PROJECT", "CLOUDSDK_BILLING_QUOTA_PROJECT"];
@@ -32,7 +34,7 @@ fn unusable(origin: &str, fault: impl Display) -> String {
     format!("cannot use {origin}: {fault}")
 }
 
-/// Where the credentials are. Each name is a variable's.
+/// Where the credentials are. A `&'static str` is the name of the variable that gave them.
 enum Found<'a> {
     Token(&'static str, &'a str),
     TokenFile(PathBuf),
@@ -42,7 +44,8 @@ enum Found<'a> {
     MetadataServer,
 }
 
-/// The one order of credentials. gcloud's own login comes after all of these.
+/// The first source that is present. gcloud's own login is tried later, and only if the metadata
+/// server has no credentials.
 fn first_present(env: &Env) -> Found<'_> {
     if let Some((name, token)) = env.first(&TOKEN_VARIABLES) {
         Found::Token(name, token)
@@ -63,7 +66,7 @@ fn first_present(env: &Env) -> Found<'_> {
     }
 }
 
-/// The file that a run would read, and the variable by which a copy would take its place.
+/// The credentials file that a run would read, and the variable that could point it at a copy.
 pub fn file_in_use(env: &Env) -> Option<(&'static str, PathBuf)> {
     match first_present(env) {
         Found::TokenFile(path) => Some((TOKEN_FILE_VARIABLE, path)),
@@ -73,7 +76,7 @@ pub fn file_in_use(env: &Env) -> Option<(&'static str, PathBuf)> {
     }
 }
 
-/// The variables that say who a run is, but for the one that `file_in_use` gives.
+/// The variables that decide who a run acts as, except the one that `file_in_use` returns.
 pub fn variables_in_use(env: &Env) -> impl Iterator<Item = &'static str> {
     let holder = match first_present(env) {
         Found::Token(name, _) | Found::Json(name, _) => Some(name),
@@ -82,14 +85,15 @@ pub fn variables_in_use(env: &Env) -> impl Iterator<Item = &'static str> {
     holder.into_iter().chain(IMPERSONATION_VARIABLES).chain(QUOTA_VARIABLES)
 }
 
-/// Call before reading the config, whose errors quote the variables that it expands.
+/// Registers the secrets in the environment for redaction. Call it before reading the config, whose
+/// errors quote the variables that it expands.
 pub fn hide_secrets(env: &Env) {
     TOKEN_VARIABLES.iter().filter_map(|name| env.get(name)).for_each(secret::hide);
     let terraforms = TERRAFORM_VARIABLES.iter().filter_map(|name| env.get(name));
     terraforms.filter(|text| !file::is_path(text)).for_each(secret::hide);
 }
 
-/// Both variables for impersonation apply, so their lists must end in the same account.
+/// Refuses the two impersonation variables if they end in different accounts, since both apply.
 pub fn require_one_account(env: &Env) -> Result<(), String> {
     let [gclouds, terraforms] = IMPERSONATION_VARIABLES;
     match IMPERSONATION_VARIABLES.map(|name| split_list(env.get(name)?).last()) {
@@ -103,8 +107,11 @@ pub fn require_one_account(env: &Env) -> Result<(), String> {
 }
 
 impl Credentials {
-    /// The first source that is present decides. A broken one never gives way to another identity.
-    /// The Action's post step `skips_default_file`, which a later step may have written.
+    /// Uses the first source that is present. If that source is broken, this fails, and never falls
+    /// back to another identity.
+    ///
+    /// The Action's post step sets `skips_default_file`, because a later step of the job may have
+    /// written gcloud's default credentials.
     pub async fn choose(
         env: &Env,
         endpoints: &Endpoints,
@@ -125,8 +132,8 @@ impl Credentials {
             let Some(chain) = env.get(name) else { continue };
             let account = Impersonation::of_chain(chain, &endpoints.iam_credentials)
                 .map_err(|message| unusable(name, message))?;
-            // An account would need a role to impersonate itself. This also skips the variable
-            // that gcloud has already applied to its own login.
+            // An account needs a role to impersonate itself, so that step is skipped. This also
+            // skips the variable that gcloud has already applied to its own login.
             let current = credentials.source.account().unwrap_or_default();
             if !current.eq_ignore_ascii_case(account.account()) {
                 credentials.source.impersonations.push(account);
@@ -215,7 +222,8 @@ fn gcloud_file(env: &Env) -> Option<PathBuf> {
 }
 
 fn quota_project(name: &str, value: &str, env: &Env) -> Result<Option<QuotaProject>, String> {
-    // These three are gcloud's words. Under the second, gcloud does without if it is refused.
+    // These are gcloud's special values. With the fallback, gcloud drops the quota project if
+    // Google refuses it, so none is sent.
     let project = match value {
         "LEGACY" | "CURRENT_PROJECT_WITH_FALLBACK" => return Ok(None),
         "CURRENT_PROJECT" => env.get("CLOUDSDK_CORE_PROJECT"),

@@ -1,4 +1,5 @@
-//! The chosen credentials, and their token kept fresh.
+//! The credentials that `choice` picked. They cache an access token and renew it when needed, and
+//! they describe the identity in the log and in advice.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,19 +14,19 @@ use crate::google::http::client::Http;
 use crate::values::secret::Secret;
 
 pub struct QuotaProject {
-    /// `None`: the project that each call is about.
+    /// `None` means the project that each call is about.
     pub project: Option<String>,
     pub origin: String,
 }
 
 pub struct Credentials {
     pub(super) source: Source,
-    /// Where they came from, for messages.
+    /// Where the credentials came from, for messages.
     origin: String,
-    /// Their own project, if a file or gcloud's settings name it.
+    /// The credentials' own project, if a file or gcloud's settings name one.
     pub project: Option<String>,
     pub quota_project: Option<QuotaProject>,
-    /// Concurrent requests share one fetch, and its failure too.
+    /// The current token. Concurrent requests share one fetch, and also its failure.
     current: RefCell<Rc<OnceCell<Result<Token>>>>,
     grantee: OnceCell<String>,
 }
@@ -57,7 +58,7 @@ impl Credentials {
         }
     }
 
-    /// Whom to grant a missing permission. It asks the metadata server, if that can tell.
+    /// The account to name in advice about a missing permission. It may ask the metadata server.
     pub async fn grantee(&self, http: &Http) -> &str {
         let find = async || {
             let account = match (self.source.account(), self.source.metadata_server()) {
@@ -69,7 +70,8 @@ impl Credentials {
         self.grantee.get_or_init(find).await
     }
 
-    /// A token that is not about to expire, and is not the `rejected` one's fetch.
+    /// Returns the cached token. A new one is fetched if that is about to expire, or was
+    /// `rejected`.
     pub async fn token(&self, http: &Http, rejected: Option<&Secret>) -> Result<Secret> {
         let is_spent = |fetched: &Result<Token>| match fetched {
             Ok(token) => token.is_due() || Some(&token.secret) == rejected,
@@ -85,7 +87,9 @@ impl Credentials {
         }
     }
 
-    /// A failure to get a token must not pass for news of the resource that the token was for.
+    /// Reclassifies a failure to get a token, so that it is not taken for an answer about a
+    /// resource. For example, a 404 from the token endpoint must not mean that the cluster is
+    /// absent.
     fn explain(&self, error: ApiError) -> ApiError {
         match error.class {
             Class::RateLimited => error,
@@ -114,7 +118,7 @@ impl Credentials {
         )
     }
 
-    /// gcloud's settings, if these are its own login.
+    /// gcloud's settings, if the credentials are gcloud's own login.
     pub fn gcloud_properties(&self) -> Option<&Properties> {
         match &self.source.base {
             Base::Gcloud(login) => Some(&login.properties),

@@ -1,4 +1,5 @@
-//! Keyless credentials: another provider's token, exchanged with Google's STS.
+//! Workload Identity Federation: a token from another provider, such as GitHub, is read from a file
+//! or a URL and exchanged at Google's STS for an access token.
 
 use std::path::PathBuf;
 
@@ -18,7 +19,8 @@ pub struct Exchange {
     subject_token_type: String,
     token_url: Url,
     supplier: Supplier,
-    /// Where the token is in the supplier's JSON. `None`: the whole text is the token.
+    /// The field of the supplier's JSON that holds the token. `None` if the whole text is the
+    /// token.
     field: Option<String>,
     /// Who is billed for the users of a workforce pool.
     user_project: Option<String>,
@@ -63,7 +65,7 @@ impl Exchange {
         })
     }
 
-    /// Starts from a new subject token each time, since GitHub's last only minutes.
+    /// Gets a new subject token for each exchange, because GitHub's tokens last only minutes.
     pub async fn fetch(&self, http: &Http) -> Result<Token> {
         let subject = self.subject_token(http).await?;
         let scope = SCOPES.join(" ");
@@ -106,7 +108,7 @@ impl Exchange {
     }
 }
 
-/// A server may echo the token without the word before it.
+/// Also redacts the token without `Bearer `, since a server may echo it in that form.
 fn header_secret(value: &str) -> Secret {
     crate::values::secret::hide(value.trim_start_matches("Bearer "));
     value.to_owned().into()

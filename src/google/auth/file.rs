@@ -1,4 +1,5 @@
-//! A credentials file, read by its `type`. No message quotes its contents.
+//! Parses a credentials file, from which `source` builds a source of tokens. The file holds
+//! secrets, so no error quotes its contents.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -62,7 +63,8 @@ pub struct TokenFormat {
     pub subject_token_field_name: Option<String>,
 }
 
-/// People paste the key itself where its path belongs, and that must not be printed.
+/// Whether `text` looks like a path. People paste the key itself where its path belongs, and then
+/// it must not be printed.
 pub fn is_path(text: &str) -> bool {
     !text.contains(['{', '\n']) && text.len() <= 300
 }
@@ -70,7 +72,7 @@ pub fn is_path(text: &str) -> bool {
 pub fn read_text(path: &Path) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(1 << 20).read_to_end(&mut bytes)?;
-    // This follows a BOM, as PowerShell writes one.
+    // `decode` honours a byte order mark, which PowerShell writes.
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

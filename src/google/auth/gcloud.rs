@@ -1,4 +1,5 @@
-//! gcloud's own login, from `gcloud auth login`. gcloud is run for each token.
+//! Uses gcloud's own login, from `gcloud auth login`, by running gcloud for each token. This is the
+//! last source that `choice` tries, and it is meant for a person's own machine.
 
 use std::cell::Cell;
 use std::os::unix::fs::PermissionsExt;
@@ -31,7 +32,7 @@ impl Properties {
         self.0[section][name].as_str().filter(|value| !value.is_empty())
     }
 
-    /// Whom gcloud's tokens are for, if its settings tell.
+    /// The account that gcloud's tokens are for, if its settings show that.
     pub fn account(&self) -> Option<&str> {
         let impersonated = self.get("auth", "impersonate_service_account");
         let overrides = ["access_token_file", "credential_file_override"];
@@ -41,8 +42,8 @@ impl Properties {
     }
 }
 
-/// gcloud, if it is on the `PATH`. A relative entry is skipped, since it would run a file of that
-/// name from whatever repository has been checked out.
+/// Finds gcloud on the `PATH`. Relative entries are skipped, because they could run a file named
+/// gcloud from whatever repository is checked out.
 pub fn find(env: &Env) -> Option<PathBuf> {
     let is_executable = |path: &PathBuf| {
         path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
@@ -61,7 +62,8 @@ impl Login {
         if let Some(token) = self.first_token.take().filter(|token| !token.is_due()) {
             return Ok(token);
         }
-        // Otherwise gcloud would give its cached token again, even one that Google has rejected.
+        // Without this flag, gcloud would return its cached token, even one that Google has
+        // rejected.
         let (token, properties) = ask(&self.program, "--force-auth-refresh", http).await?;
         if properties.account() != self.properties.account() {
             let [now, before] =
@@ -73,7 +75,8 @@ impl Login {
     }
 }
 
-/// `config-helper` is gcloud's command for other tools. `freshness` is one of its flags.
+/// Runs `gcloud config config-helper`, which gcloud provides for other tools to get its token and
+/// settings. `freshness` is a flag that says how new the token must be.
 async fn ask(program: &Path, freshness: &str, http: &Http) -> Result<(Token, Properties)> {
     let failed = |reason: &str| {
         ApiError::new(Class::Fatal, ACTION, reason).advise(
@@ -105,7 +108,8 @@ async fn ask(program: &Path, freshness: &str, http: &Http) -> Result<(Token, Pro
     Ok((Token::lasting(secret.into(), lifetime), Properties(properties.unwrap_or_default())))
 }
 
-/// The first paragraph of gcloud's error. What comes before it may be a log of its requests.
+/// The first paragraph of gcloud's error. Earlier output is left out, as it may log gcloud's
+/// requests.
 fn complaint(output: &Output) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let Some((_, error)) = stderr.rsplit_once("ERROR: ") else {

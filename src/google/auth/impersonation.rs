@@ -1,4 +1,4 @@
-//! Acting as a service account, on top of another source.
+//! Service account impersonation: exchanges the token of any other source for a service account's.
 
 use reqwest::{Method, Url};
 use serde::Deserialize;
@@ -52,7 +52,8 @@ impl Impersonation {
         self.url.path().rsplit('/').next().unwrap_or_default().trim_end_matches(METHOD)
     }
 
-    /// `own` is the token of the `caller`, which is `None` for a federated identity.
+    /// `own` is the caller's token. `caller` names it in advice, and is `None` for a federated
+    /// identity.
     pub async fn fetch(&self, http: &Http, own: &Token, caller: Option<&str>) -> Result<Token> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]

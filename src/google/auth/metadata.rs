@@ -1,4 +1,5 @@
-//! The metadata server of Cloud Build, Cloud Run, GKE and Compute Engine.
+//! The metadata server of Cloud Build, Cloud Run, GKE and Compute Engine. It supplies tokens when
+//! no variable or file does, a default project, and the cluster that `self` means in a Pod.
 
 use std::cell::Cell;
 
@@ -13,10 +14,12 @@ use crate::values::env::Env;
 use crate::values::scope::ClusterName;
 use crate::values::text::shorten;
 
-/// By name, which fails at once outside Google Cloud. The address would reach other clouds.
+/// The name fails to resolve at once outside Google Cloud. The link-local address is not used,
+/// because other clouds answer on it too.
 const DEFAULT_HOST: &str = "metadata.google.internal";
 
-/// Variables of Cloud Run, Cloud Build and a Pod, whose server may be a moment late.
+/// These variables show that the host is Cloud Run, Cloud Build or a Pod. Each of those has a
+/// metadata server, though it may be slow to start.
 const HOSTS_WITH_ONE: [&str; 3] = ["CLOUD_RUN_JOB", "BUILDER_OUTPUT", SET_IN_A_POD];
 pub const SET_IN_A_POD: &str = "KUBERNETES_SERVICE_HOST";
 
@@ -49,12 +52,12 @@ pub async fn own_cluster(env: &Env, http: &Http) -> Result<ClusterName> {
 
 pub struct Server {
     endpoint: Endpoint,
-    /// Whether a failure to connect is a passing fault, not a sign that there is no such server.
+    /// If true, a failure to connect is temporary. If false, it means that there is no server.
     known_to_exist: Cell<bool>,
 }
 
 impl Server {
-    /// `None`: GCE_METADATA_HOST is no host.
+    /// `None` if GCE_METADATA_HOST is malformed.
     pub fn from_env(env: &Env) -> Option<Self> {
         let host = env.get("GCE_METADATA_HOST").unwrap_or(DEFAULT_HOST);
         Some(Self {
@@ -70,8 +73,9 @@ impl Server {
         Token::of_reply(action, self.get(http, action, url).await?)
     }
 
-    /// Whether there is no server, or the machine has no service account. A host that always has
-    /// both is not asked: a fault there must not lead to another identity.
+    /// True if there is no server, or the machine has no service account. On a host that always has
+    /// both, this is false without a request, so that an outage cannot switch the run to another
+    /// identity.
     pub async fn has_no_credentials(&self, http: &Http) -> bool {
         if self.known_to_exist.get() {
             return false;

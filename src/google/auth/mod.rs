@@ -1,4 +1,5 @@
-//! Credentials: one source, and its token kept fresh.
+//! Credentials. `choice` picks one source from the environment, and `credentials` keeps its access
+//! token fresh for `api`. `source` lists the sorts of source, most of which have a module here.
 
 pub mod choice;
 pub mod credentials;

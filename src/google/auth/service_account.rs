@@ -1,5 +1,5 @@
-//! A service account key. gcp_auth signs; the exchange goes through our client, because its own
-//! ignores proxies, has no timeout and hides why a request failed.
+//! Gets tokens with a service account key. gcp_auth only signs the assertion. The exchange uses our
+//! client, because gcp_auth's ignores proxies, has no timeout and hides why a request failed.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use gcp_auth::CustomServiceAccount;
@@ -13,7 +13,8 @@ use crate::google::error::{ApiError, Class, Result};
 use crate::google::http::client::{Http, Reply};
 use crate::values::secret::Secret;
 
-/// How far our clock may be from Google's before it is taken for the cause of a refusal.
+/// If our clock is further than this from Google's, a refused assertion is signed again with
+/// Google's time.
 const MAX_SKEW_SECONDS: i64 = 30;
 
 pub struct Key {

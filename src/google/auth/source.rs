@@ -1,4 +1,5 @@
-//! Where tokens come from: one identity, and any accounts that it then acts as.
+//! Where tokens come from: one base identity, and any service accounts that it then impersonates.
+//! `choice` builds the `Source`, and `credentials` caches the tokens that it fetches.
 
 use super::file::{File, given, required};
 use super::impersonation::Impersonation;
@@ -13,7 +14,7 @@ const UNIVERSE: &str = "googleapis.com";
 
 pub struct Source {
     pub base: Base,
-    /// Each is done with the token of the one before.
+    /// Each account is impersonated with the token of the one before it.
     pub impersonations: Vec<Impersonation>,
 }
 
@@ -62,10 +63,10 @@ impl Source {
                 ));
             }
         };
-        let names_an_account = given(&file.service_account_impersonation_url).is_some();
-        if kind == "impersonated_service_account"
-            || (kind == "external_account" && names_an_account)
-        {
+        let has_url = given(&file.service_account_impersonation_url).is_some();
+        let impersonates =
+            kind == "impersonated_service_account" || (kind == "external_account" && has_url);
+        if impersonates {
             source.impersonations.push(Impersonation::of_file(file)?);
         }
         Ok(source)
@@ -91,7 +92,7 @@ impl Source {
         Ok(token)
     }
 
-    /// The address that it acts as, if that is known without a request.
+    /// The account that the tokens are for, if that is known without a request.
     pub fn account(&self) -> Option<&str> {
         self.impersonations.last().map(Impersonation::account).or(self.base.account())
     }

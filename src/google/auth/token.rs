@@ -1,4 +1,4 @@
-//! An access token, and the OAuth reply that most sources get one from.
+//! An access token and the time to renew it. Every source of credentials returns one.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use crate::google::error::Result;
 use crate::google::http::client::Reply;
 use crate::values::secret::Secret;
 
-/// Without the second, Kubernetes RBAC sees a service account as a number, not its address.
+/// Without `userinfo.email`, Kubernetes RBAC sees a service account as a number, not as its
+/// address.
 pub const SCOPES: [&str; 2] = [
     "https://www.googleapis.com/auth/cloud-platform",
     "https://www.googleapis.com/auth/userinfo.email",

@@ -1,4 +1,4 @@
-//! A person's login, from `gcloud auth application-default login`.
+//! Gets tokens with a person's refresh token, from `gcloud auth application-default login`.
 
 use std::cell::RefCell;
 
@@ -20,7 +20,7 @@ pub struct Login {
     is_workforce: bool,
     client_id: String,
     client_secret: Secret,
-    /// A workforce pool may replace it with each token.
+    /// A workforce pool may send a new refresh token with each access token.
     refresh_token: RefCell<Secret>,
     token_url: Url,
 }

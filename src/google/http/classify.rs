@@ -1,4 +1,5 @@
-//! The one classification of error replies and failed operations.
+//! Gives every error reply and failed operation its `Class`, which decides whether the run retries,
+//! waits or fails.
 
 use serde_json::Value;
 
@@ -12,8 +13,8 @@ const PERIMETER_ADVICE: &str = "A VPC Service Controls perimeter refused the cal
     to whoever runs the perimeter, or run from inside it";
 const PROXY_ADVICE: &str = "That is not a reply of the API's, so check any proxy or firewall";
 
-/// An HTTP error from Google, an OAuth endpoint or Kubernetes. A denial that a role would mend is
-/// left without advice, since only the caller knows the permission.
+/// Classifies an HTTP error from Google, an OAuth endpoint or Kubernetes. A denial that a role
+/// would fix gets no advice here, because only the caller knows the permission.
 pub fn reply(action: &str, status: u16, body: &[u8]) -> ApiError {
     let cause = Cause::of_body(body);
     let error = |class| ApiError::new(class, action, format!("{} (HTTP {status})", cause.text));
@@ -23,19 +24,13 @@ pub fn reply(action: &str, status: u16, body: &[u8]) -> ApiError {
         429 => error(Class::RateLimited),
         400 | 403 if cause.is_rate_limit() => error(Class::RateLimited),
         403 if cause.is_about_scopes() => error(Class::Fatal).advise(SCOPE_ADVICE),
-        403 if cause.has(&["SECURITY_POLICY_VIOLATED", "VPC_SERVICE_CONTROLS"])
-            || cause.has(&["vpcServiceControls"]) =>
-        {
-            error(Class::Denied).advise(PERIMETER_ADVICE)
-        }
+        403 if cause.is_about_a_perimeter() => error(Class::Denied).advise(PERIMETER_ADVICE),
         403 if cause.has(&["SERVICE_DISABLED", "accessNotConfigured"]) => error(Class::Denied)
             .advise("Enable that API with `gcloud services enable`, then run again"),
         403 if cause.is_about_the_project() => error(Class::Fatal),
         403 if !cause.is_json => error(Class::Denied).advise(PROXY_ADVICE),
         403 => error(Class::Denied),
-        400 if cause.says(&["service account", "group ", "user "])
-            && cause.says(&["does not exist"]) =>
-        {
+        400 if cause.is_unknown_member() => {
             error(Class::Propagating).advise("Check that member's address")
         }
         400 if cause.has(&["FAILED_PRECONDITION", "failedPrecondition"]) => {
@@ -72,7 +67,7 @@ pub fn operation(action: &str, name: &str, error: &Value) -> ApiError {
     ApiError::new(class, action, format!("the operation failed: {} ({code})", cause.text))
 }
 
-/// What a reply gives as the cause, wherever in it that is.
+/// The messages and codes of an error reply, collected from any depth of its JSON.
 #[derive(Default)]
 struct Cause {
     text: String,
@@ -164,12 +159,21 @@ impl Cause {
             || self.says(&["quota exceeded for quota metric"])
     }
 
+    fn is_about_a_perimeter(&self) -> bool {
+        self.has(&["SECURITY_POLICY_VIOLATED", "VPC_SERVICE_CONTROLS", "vpcServiceControls"])
+    }
+
+    fn is_unknown_member(&self) -> bool {
+        self.says(&["service account", "group ", "user "]) && self.says(&["does not exist"])
+    }
+
     fn is_about_scopes(&self) -> bool {
         self.has(&["ACCESS_TOKEN_SCOPE_INSUFFICIENT", "insufficientPermissions"])
             || self.says(&["insufficient authentication scopes"])
     }
 
-    /// The project's billing, standing, quota or policy, which no role changes.
+    /// Whether the cause is the project's billing, suspension, quota or policy, which no role can
+    /// fix.
     fn is_about_the_project(&self) -> bool {
         self.has(&[
             "BILLING_DISABLED",

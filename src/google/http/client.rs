@@ -1,4 +1,6 @@
-//! One HTTP exchange, within the limits on time, size, requests in flight and rate.
+//! Sends one HTTP request, within limits on its time, the size of its reply, the number of requests
+//! in flight, and the API's rate. It never follows a redirect, so a token goes only where it is
+//! sent.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -32,7 +34,8 @@ pub struct Limits {
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// An error's cause is at its start, and parsing all of a huge one would cost far more memory.
 const MAX_ERROR_BYTES: usize = 64 << 10;
-/// A pass can take twenty reads in a row. If each error undid it, a flaky API would let none end.
+/// A target may need twenty reads in a row. If every error restarted them all, no target would
+/// finish while an API is flaky, so each read is retried this many times.
 const MAX_RETRIES: usize = 4;
 /// Firewalls and authorized networks drop packets in silence, so a long wait would learn nothing.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -43,7 +46,7 @@ pub struct Http {
     secure: OnceCell<Result<Client>>,
     plain: OnceCell<Result<Client>>,
     anonymous: OnceCell<Result<Client>>,
-    /// By API, so that one which is slow or rate limited holds up no other.
+    /// One lane for each API, so that a slow or rate-limited API delays no other.
     lanes: RefCell<HashMap<String, Rc<Lane>>>,
 }
 
@@ -117,7 +120,8 @@ impl Http {
         url: &Url,
         jwt: Option<&Secret>,
     ) -> Result<Response> {
-        // A new connection each time may meet another of the load balancer's front ends.
+        // Connections are not reused, so that each request may reach another of the load balancer's
+        // front ends.
         let client = self.anonymous.get_or_init(|| {
             let builder = self.with_public_roots()?.pool_max_idle_per_host(0);
             build(builder.connect_timeout(CONNECT_TIMEOUT))
@@ -141,7 +145,7 @@ impl Http {
         self.send_within(self.limits(), api, action, request).await
     }
 
-    /// While `api` is rate limited this sends nothing, and gives that limit as the error.
+    /// Sends one request. While `api` is rate limited, it sends nothing and returns that error.
     pub async fn send_within(
         &self,
         limits: Limits,
@@ -176,7 +180,7 @@ impl Http {
         Ok(reply)
     }
 
-    /// The one retry, for reads. It tries again a few times after an error that `may_pass`.
+    /// Repeats a read a few times after an error that `may_pass`. Never use it for a write.
     pub async fn retry<T>(
         &self,
         may_pass: impl Fn(&ApiError) -> bool,
@@ -188,7 +192,7 @@ impl Http {
         while failures < retries {
             match read().await {
                 Err(error) if may_pass(&error) => {
-                    // A quota always comes back, however many tries that takes.
+                    // A rate limit always ends, so it does not count as a failure.
                     failures += usize::from(error.class != Class::RateLimited);
                     tokio::time::sleep(pauses.next()).await;
                     self.wait_out(&error).await;
@@ -208,7 +212,7 @@ impl Http {
 
     fn builder_for(&self, url: &Url) -> Result<ClientBuilder> {
         match url.scheme() {
-            // Only loopback and the metadata server are plain, and a proxy must not see tokens.
+            // Only loopback and the metadata server use plain HTTP. A proxy would see their tokens.
             "http" => Ok(Client::builder().no_proxy().tls_certs_only([])),
             _ => self.with_public_roots(),
         }
@@ -275,7 +279,7 @@ fn http_date(text: &str) -> Option<Timestamp> {
     DateTimeParser::new().parse_timestamp(text).ok()
 }
 
-/// Seconds, or a date on the server's clock.
+/// Parses `Retry-After`, which is a number of seconds or a date on the server's clock.
 fn retry_after(text: &str, now: Option<Timestamp>) -> Option<Duration> {
     match text.trim().parse() {
         Ok(seconds) => Some(Duration::from_secs(seconds)),
@@ -289,7 +293,7 @@ fn no_tls(reason: impl Display) -> ApiError {
 }
 
 fn build(builder: ClientBuilder) -> Result<Client> {
-    // Only the first call installs it.
+    // Only the first call installs the TLS provider. Later calls fail, which is harmless.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     builder

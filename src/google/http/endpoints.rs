@@ -1,4 +1,5 @@
-//! Where the APIs are, and the only way that a URL is built.
+//! The base URL of each API, with gcloud's overrides. Every API path is built by `Endpoint::url`,
+//! and every configured URL that may receive a credential passes `checked_url`.
 
 use reqwest::Url;
 
@@ -56,7 +57,8 @@ impl Endpoint {
         self.0.as_str()
     }
 
-    /// Some names come from replies, so each is checked here: none can reach another path.
+    /// Appends path segments. Some come from replies, so each is checked: none can lead to another
+    /// path.
     pub fn url(&self, segments: &[&str]) -> Result<Url> {
         let is_name = |text: &str| {
             !text.is_empty()
@@ -73,7 +75,8 @@ impl Endpoint {
     }
 }
 
-/// A URL that is fit to receive a credential. The message never quotes it.
+/// Accepts only a URL that may receive a credential: https, or http on loopback. The error never
+/// quotes the URL, which may hold a password.
 pub fn checked_url(text: &str) -> std::result::Result<Url, &'static str> {
     let url = Url::parse(text).map_err(|_| "is not a URL; write it as https://host/")?;
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);

@@ -1,4 +1,5 @@
-//! What all callers of one API share: the slots for requests in flight, and its rate limit.
+//! What all callers of one API share: the slots for requests in flight, and the state of its rate
+//! limit. When one request meets the limit, `client` closes the lane, and every caller pauses.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -22,7 +23,7 @@ struct Limit {
     reason: String,
     pause: Duration,
     until: Instant,
-    /// When the next waiting caller may try whether it has lifted.
+    /// When the next waiting caller may test whether the limit has ended.
     next_turn: Instant,
 }
 
@@ -36,19 +37,20 @@ impl Lane {
         }
     }
 
-    /// Why nothing may be sent now.
+    /// The API's reason for its rate limit, while no request may be sent.
     pub fn closed_for(&self) -> Option<String> {
         let limit = self.limit.borrow();
         let limit = limit.as_ref().filter(|limit| Instant::now() < limit.until)?;
         Some(limit.reason.clone())
     }
 
-    /// A request that left at `sent` met the rate limit.
+    /// Starts or extends the pause, because a request that was `sent` then has met the rate limit.
     pub fn close(&self, sent: Instant, reason: &str, retry_after: Option<Duration>) {
         let mut limit = self.limit.borrow_mut();
         let pause = match &*limit {
             None => self.usual_pause / 4,
-            // It left before the limit was known, so it is no sign that the pause was too short.
+            // This request was sent before the pause ended, so it does not show that the pause was
+            // too short.
             Some(known) if sent < known.until => known.pause,
             // Quotas are by the minute, so a longer pause would sleep through much of the next.
             Some(known) => (known.pause * 2).min(self.usual_pause * 5),
@@ -60,9 +62,10 @@ impl Lane {
         *limit = Some(Limit { reason: reason.to_owned(), pause, until, next_turn: until });
     }
 
-    /// A request that left at `sent` met no rate limit.
+    /// Ends the rate limit, if a request that was `sent` after the pause has got through.
     pub fn reopen(&self, sent: Instant) {
-        if self.limit.borrow_mut().take_if(|limit| sent >= limit.until).is_some() {
+        let ended = self.limit.borrow_mut().take_if(|limit| sent >= limit.until);
+        if ended.is_some() {
             self.lifted.notify_waiters();
         }
     }
