@@ -511,3 +511,26 @@ fn it_keeps_gclouds_account_whoever_signs_in_later() {
     main.post_step().without("PATH").env("CLOUDSDK_CORE_ACCOUNT", OTHER).exits(0);
     assert_opened_and_closed_by(&scene, OPERATOR);
 }
+
+#[test]
+fn it_ignores_a_credentials_file_that_gcloud_is_given_later() {
+    use_real_binary();
+    for variable in ["CLOUDSDK_AUTH_ACCESS_TOKEN_FILE", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE"] {
+        let scene = with_office();
+        // As the real one does, it prefers such a file to any account, and it prefers a variable,
+        // even an empty one, to its stored setting.
+        let store_setting = |file: &str| {
+            let [own, other] = [OPERATOR, OTHER].map(|it| scene.world().gcloud_answer(it));
+            let script = format!(
+                "case ${{{variable}-{file}}} in '') echo '{own}';; *) echo '{other}';; esac"
+            );
+            gcloud_does(&scene, &script);
+        };
+        store_setting("");
+        let main = on_a_laptop(&scene, main_step(&scene));
+        main.exits(0);
+        store_setting("other.json");
+        main.post_step().exits(0);
+        assert_opened_and_closed_by(&scene, OPERATOR);
+    }
+}

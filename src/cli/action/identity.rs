@@ -27,6 +27,11 @@ const RESUMED: &str = "STATE_resumed_identity";
 const NETWORK: [&str; 3] = ["GCE_METADATA_HOST", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 /// The HTTP client also reads these names in lower case.
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+/// The settings by which gcloud uses a file in place of its login, and the variable of each.
+const GCLOUD_OVERRIDES: [(&str, &str); 2] = [
+    ("access_token_file", "CLOUDSDK_AUTH_ACCESS_TOKEN_FILE"),
+    ("credential_file_override", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE"),
+];
 
 /// Whether gke-latch itself reads this variable. Other variables are not saved, since they may hold
 /// somebody else's secret.
@@ -72,6 +77,12 @@ pub fn keep(env: &Env, credentials: &Credentials, state: &Path) -> io::Result<Pa
             (gcloud.get("core", "account"), gcloud.get("auth", "impersonate_service_account"));
         variables.insert("CLOUDSDK_CORE_ACCOUNT", account.unwrap_or_default());
         variables.insert("CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT", chain.unwrap_or_default());
+        // It may also set a file that gcloud prefers to any account. An empty variable hides that.
+        for (setting, variable) in GCLOUD_OVERRIDES {
+            if gcloud.get("auth", setting).is_none() {
+                variables.insert(variable, "");
+            }
+        }
     } else if let Some((variable, file)) = file_in_use(env) {
         fs::copy(file, &copy)?;
         variables.insert(variable, &copy);
