@@ -146,7 +146,8 @@ fn a_variable_that_the_config_uses_keeps_that_meaning_alone() {
 #[test]
 fn a_variable_that_the_default_file_does_not_use_turns_it_off() {
     let (scene, _) = with_ana();
-    scene.write("latch.yaml", GRANT);
+    // Merged with this file, the variable would revoke Ana.
+    scene.write("latch.yaml", GRANT.replace("{web:", "{backend:"));
     let latch = scene.latch("").env("LATCH_IAP_EXCLUSIVE", "true");
     latch.exits(2).says("LATCH_IAP_EXCLUSIVE: a backend needs LATCH_SERVICE");
     latch.env("LATCH_IAP_EXCLUSIVE", "").exits(2).says("set but empty");
