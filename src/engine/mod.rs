@@ -75,8 +75,8 @@ async fn finish(targets: impl Iterator<Item = &mut Box<dyn Work>>) {
 /// The last check. While one target waits, somebody may undo what another target has finished. So
 /// the targets that ended earlier make one more pass on fresh reads, and repair what they find.
 ///
-/// If that pass writes or waits, the check is repeated. It is left out if a target has not
-/// succeeded, because the run's result is then known.
+/// If that pass writes, the other targets are checked again. A wait in it does the same, but only
+/// once. There is no last check if a target has not succeeded, because the result is then known.
 async fn confirm(run: &Run, targets: &mut [Box<dyn Work>]) {
     let rows = &run.progress.rows;
     for checks_made in 0.. {

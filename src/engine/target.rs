@@ -51,7 +51,7 @@ enum Stage<K: Kind> {
     ListAgain,
     /// Other targets may change what the check depends on. The target waits for them, then selects
     /// again.
-    Follow(Vec<Followed>),
+    AwaitOthers(Vec<Awaited>),
     /// The target cannot go on. The retry table says whether it pauses and selects again, or ends.
     Wait(Reason),
     End(Ending),
@@ -59,9 +59,9 @@ enum Stage<K: Kind> {
 
 /// A target that this one waits for, and the key of the resource that they share. Without a key,
 /// this one waits for all of the other's changes.
-struct Followed(Rc<Row>, Option<String>);
+struct Awaited(Rc<Row>, Option<String>);
 
-impl Followed {
+impl Awaited {
     fn is_busy(&self) -> bool {
         let Self(row, key) = self;
         key.as_ref().map_or_else(|| row.may_yet_write(), |key| row.may_yet_change(key))
@@ -101,7 +101,7 @@ pub struct Target<K: Kind> {
     /// By resource: the ending, if the target has given up on that resource.
     given_up: BTreeMap<String, Ending>,
     /// Set once the target has paused for so long that its `answers` are out of date. The workers
-    /// are asked again at this time, and always before the target succeeds.
+    /// are asked again before it succeeds and, unless it selects a set, also at this time.
     refresh_at: Option<Instant>,
 }
 
@@ -162,7 +162,7 @@ impl<K: Kind> Target<K> {
                 Stage::Converge(pass) => Box::pin(self.converge(pass)).await,
                 Stage::Check(pass) => Box::pin(self.check(pass)).await,
                 Stage::ListAgain => self.list_again().await,
-                Stage::Follow(others) => self.follow(others).await,
+                Stage::AwaitOthers(others) => self.await_others(others).await,
                 Stage::Wait(reason) => self.wait(reason).await,
                 Stage::End(ending) => return self.end(ending),
             };
@@ -254,7 +254,7 @@ impl<K: Kind> Target<K> {
         }
         self.run.progress.enter(&self.row, Phase::Converged);
 
-        if let Some(stage) = self.follow_unfinished_targets() {
+        if let Some(stage) = self.await_unfinished_targets() {
             return stage;
         }
         // A set of matches is confirmed by a later listing that leaves nothing to ask for.
@@ -337,12 +337,12 @@ impl<K: Kind> Target<K> {
     /// worth waiting for.
     fn sort_out_troubles(&mut self, asked: &[Rc<Wish<K>>]) -> Option<Reason> {
         let answered = asked.iter().filter_map(|it| self.answers.get_key_value(&it.id.key));
-        let mut passing = Vec::new();
+        let mut temporary = Vec::new();
         for (key, answer) in answered {
             // The verdict is provisional while other targets may still change the resource.
             let is_early = !answer.unfinished.is_empty();
             match answer.result.as_ref().err().map(|reason| (reason, self.retries.ending(reason))) {
-                Some((reason, None)) => passing.push(reason.clone()),
+                Some((reason, None)) => temporary.push(reason.clone()),
                 Some((_, Some(ending))) if !is_early => {
                     self.run.progress.finish_with(&self.row, key);
                     self.given_up.insert(key.clone(), ending);
@@ -351,36 +351,36 @@ impl<K: Kind> Target<K> {
             }
         }
         self.row.setback.replace(Ending::of_all(self.given_up.values()));
-        if !passing.is_empty() {
-            self.retries.forget_all_but(&passing);
+        if !temporary.is_empty() {
+            self.retries.forget_all_but(&temporary);
         }
-        passing.into_iter().next()
+        temporary.into_iter().next()
     }
 
-    /// Returns `Stage::Follow` if this target must wait for others. The answers that those targets
+    /// Returns a stage if this target must wait for others. The answers that those targets
     /// could change are dropped, so that the workers are asked again afterwards.
-    fn follow_unfinished_targets(&mut self) -> Option<Stage<K>> {
+    fn await_unfinished_targets(&mut self) -> Option<Stage<K>> {
         let mut others = Vec::new();
         for (key, answer) in &self.answers {
             others.extend(
-                answer.unfinished.iter().map(|row| Followed(row.clone(), Some(key.clone()))),
+                answer.unfinished.iter().map(|row| Awaited(row.clone(), Some(key.clone()))),
             );
         }
         self.answers.retain(|_, answer| answer.unfinished.is_empty());
         if !others.is_empty() {
-            return Some(Stage::Follow(others));
+            return Some(Stage::AwaitOthers(others));
         }
         let others = self.run.progress.followed_by(&self.row).filter(|row| row.may_yet_write());
-        let others = Vec::from_iter(others.map(|row| Followed(row.clone(), None)));
+        let others = Vec::from_iter(others.map(|row| Awaited(row.clone(), None)));
         if others.is_empty() {
             return None;
         }
         self.answers.clear();
-        Some(Stage::Follow(others))
+        Some(Stage::AwaitOthers(others))
     }
 
-    async fn follow(&mut self, others: Vec<Followed>) -> Stage<K> {
-        let busy = || others.iter().filter(|other| other.is_busy()).map(|Followed(row, _)| &row.id);
+    async fn await_others(&mut self, others: Vec<Awaited>) -> Stage<K> {
+        let busy = || others.iter().filter(|other| other.is_busy()).map(|Awaited(row, _)| &row.id);
         if busy().next().is_some() {
             let names = list(BTreeSet::from_iter(busy()));
             self.row.waiting(Reason::not_yet(format!("{names} must finish first")));
@@ -401,9 +401,9 @@ impl<K: Kind> Target<K> {
         self.publish_outputs(&pass.found);
         let checked = checked.and(pass.doubt.clone().map_or(Ok(()), Err));
 
-        let may_pass = |reason: &Reason| reason.is_not_yet() || reason.error().is_some();
+        let is_temporary = |reason: &Reason| reason.is_not_yet() || reason.error().is_some();
         match checked {
-            Err(reason) if may_pass(&reason) => self.after_unmet_wait(reason),
+            Err(reason) if is_temporary(&reason) => self.after_unmet_wait(reason),
             // Old answers are good enough to keep waiting, but not to end. Ask the workers again.
             _ if has_old_answers => {
                 self.answers.clear();

@@ -31,7 +31,7 @@ use crate::reason::Reason;
 const READ_LAG: Duration = Duration::from_secs(2);
 /// The pause between read-backs, while they may be too early to show the write.
 const LAG_PAUSE: Duration = Duration::from_millis(250);
-/// After this many conflicts or broken requests, the worker hands the error back to its targets.
+/// The worker retries this many conflicts or broken requests. It hands the next to its targets.
 const MAX_SETBACKS: u32 = 3;
 /// An operation that takes this long counts as a wait, and so causes the last check.
 const LONG_OPERATION: Duration = Duration::from_secs(1);

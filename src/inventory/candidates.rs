@@ -58,7 +58,7 @@ impl Candidate {
 
     /// Whether the candidate leads to a cluster's workloads, even if it was made by hand.
     pub fn is_an_app(&self) -> bool {
-        self.is_gkes() || self.group.as_ref().is_some_and(|group| group.is_a_node_pools())
+        self.is_gkes() || self.group.as_ref().is_some_and(|group| group.is_node_pool_group())
     }
 
     pub fn is_gkes(&self) -> bool {

@@ -83,8 +83,8 @@ fn sort_out(listed: &[Listed], search: &Search, listings: &Listings, home: &Home
             _ => {}
         }
     }
-    // `gone` prints this list only once our own Gateways' backend services are deleted. So a rule
-    // whose Gateway ID still has a backend service is another cluster's.
+    // The summary names `not_waited_for` when `gone` succeeds, and by then our own Gateways have no
+    // backend service left. So a rule whose Gateway ID still has one is another cluster's.
     if matches!(home, Home::Present(_)) {
         let names = listings.backends.by_name.keys();
         let ids_in_use = Vec::from_iter(names.filter_map(|name| labels::gateway_id(name)));

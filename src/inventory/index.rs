@@ -72,7 +72,7 @@ impl Group {
     }
 
     /// Whether it is a node pool's own instance group, on which anybody may make a backend service.
-    pub fn is_a_node_pools(&self) -> bool {
+    pub fn is_node_pool_group(&self) -> bool {
         let name = self.link.get("instanceGroups").unwrap_or_default();
         (name.starts_with("gke-") || name.starts_with("gk3-")) && name.ends_with("-grp")
     }

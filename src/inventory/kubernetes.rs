@@ -19,7 +19,7 @@ use crate::round::background::Background;
 use crate::values::names::ObjectName;
 use crate::values::text::split_list;
 
-/// What the control plane has said. While its answer is awaited, no resource counts as absent.
+/// What the control plane has said. Under `NoAnswerYet`, no resource counts as absent.
 pub enum Kubernetes {
     NotAsked,
     /// The request is running in the background.

@@ -16,8 +16,9 @@
 //!   endpoints or the Kubernetes API. `gather` makes that read and judges again.
 //! - `matching` turns the verdicts into matches, or into the reason why there is none.
 //!
-//! "Ours" always means "of the cluster that the target names". A "group" is a NEG, an instance
-//! group or a target pool, and its "members" are the machines behind it.
+//! "Ours" means "of the cluster that the target names". If it names none, every owner counts as
+//! ours. `Verdict::Ours` also requires the port and the other keys to fit. A "group" is a NEG, an
+//! instance group or a target pool, and its "members" are the machines behind it.
 //!
 //! Every read goes through a `reader::Reader`, and `cloud` holds what targets share. The remaining
 //! files answer one question each:

@@ -110,8 +110,8 @@ impl Evidence {
             Some(group) => self.owner_of_group(group),
             None => Owner::Unproven("no group of it is known to be this cluster's yet"),
         };
-        // A part's own age or region can show that it is not ours. A backend service's can only if
-        // it has no NEG, because anybody may attach a new NEG to an old backend service.
+        // A part's own age or region can show that it is not ours. The same holds for a backend
+        // service without a NEG. With one it does not, since an old one may get a new NEG.
         let by_itself = match (&candidate.part, &candidate.backend) {
             (Some(part), _) => self.rules_out(part.created, part.link.location()),
             (None, Some(backend)) if candidate.neg().is_none() => {

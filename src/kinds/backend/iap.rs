@@ -24,7 +24,7 @@ pub struct Iap {
     /// Only a literal `members: []` revokes everybody.
     pub exclusive: bool,
     /// The members whose other grants fail no check, or `true` for all members. `exclusive` still
-    /// removes them from its own binding.
+    /// removes them from its own binding, and a member in `remove_members` is still checked.
     #[schemars(schema_with = "members_or_true")]
     pub allow_others: Others,
     /// The binding's role. Default: roles/iap.httpsResourceAccessor.
@@ -146,7 +146,7 @@ impl TryFrom<Vec<String>> for Others {
 }
 
 impl Iap {
-    /// Whether the target has a condition or another role, and so concerns only that one binding.
+    /// Whether the target has a condition or another role, and so edits only that one binding.
     pub fn is_for_one_binding(&self) -> bool {
         self.condition.is_some() || self.role != Role::default()
     }
@@ -155,7 +155,7 @@ impl Iap {
         !self.revokes() && self.condition.is_none()
     }
 
-    /// Another role, or `allow_others: true`, exempts a target from every check.
+    /// Another role, or `allow_others: true`, exempts a target from the checks of `rule::check`.
     fn is_exempt(&self) -> bool {
         self.role != Role::default() || matches!(self.allow_others, Others::All)
     }

@@ -83,8 +83,8 @@ pub async fn require_as_asked(
     state.open_apps.clear();
     for found in &state.found {
         let Some(Access { layer, roles, wanted }) = &found.access else { continue };
-        // A wildcard does not fail because one app is public or has IAP off. It names that app in
-        // its summary instead.
+        // A wildcard revocation does not fail because an app has IAP off, or admits the public or
+        // the member's domain. It names that app in its summary instead.
         let mut passed_over = None;
         let grants = access::admitted([layer], roles).into_iter();
         for problem in grants.filter_map(|grant| rule::check(iap, grant, wanted, allowed)) {

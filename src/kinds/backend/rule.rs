@@ -112,10 +112,11 @@ fn leaves(
     member: &str,
     relation: &Relation,
 ) -> bool {
-    let (stored, living) = (identity(member), living_identity(member));
+    let (written, living) = (identity(member), living_identity(member));
+    let is_deleted = written != living;
 
     // A granted member is removed from the binding's other versions, unless those have expired.
-    if members.contains(&stored) {
+    if members.contains(&written) {
         return relation.is_own_binding && !relation.is_own_version && !relation.has_expired;
     }
 
@@ -124,13 +125,13 @@ fn leaves(
     // all its versions.
     let is_in_reach =
         if iap.is_for_one_binding() { relation.is_own_binding } else { relation.admits };
-    if is_in_reach && (revoked.contains(&stored) || revoked.contains(&living)) {
+    if is_in_reach && (revoked.contains(&written) || revoked.contains(&living)) {
         return true;
     }
 
     // `exclusive` takes everybody else out of the target's binding, in all its versions. A
     // `deleted:` member cannot be among `members`, so `allow_others` is the way to keep one.
-    let is_kept_deleted = stored != living && iap.allows(&stored);
+    let is_kept_deleted = is_deleted && iap.allows(&written);
     iap.exclusive && relation.is_own_binding && !is_kept_deleted
 }
 
