@@ -100,7 +100,8 @@ impl<K: Kind> Inbox<K> {
     /// The targets that may turn out to mean this resource, but have not selected it.
     fn undecided(&self, resource: &K::Resource) -> Vec<(Rc<K>, Rc<Row>)> {
         let may_mean_it = |(target, row): &&(Rc<K>, Rc<Row>)| {
-            row.phase.get() == Phase::Selecting && target.may_select(&row.place, resource)
+            matches!(row.phase.get(), Phase::Selecting | Phase::InDoubt)
+                && target.may_select(&row.place, resource)
         };
         self.targets.borrow().iter().filter(may_mean_it).cloned().collect()
     }

@@ -38,6 +38,9 @@ pub enum Phase {
     /// The target does not know yet which resources are its own.
     #[default]
     Selecting,
+    /// The target has selected once, and waits for a proof or for its resource to be complete.
+    /// That may take until the deadline.
+    InDoubt,
     /// The target's resource does not exist, so the target will change none of those that do.
     FoundNothing,
     /// The target may be about to change its resources.

@@ -57,14 +57,19 @@ enum Stage<K: Kind> {
     End(Ending),
 }
 
-/// A target that this one waits for, and the key of the resource that they share. Without a key,
-/// this one waits for all of the other's changes.
-struct Awaited(Rc<Row>, Option<String>);
+/// A target that this one waits for.
+struct Awaited {
+    row: Rc<Row>,
+    /// The resource that they share. Without one, this target waits for all the other's changes.
+    key: Option<String>,
+    /// Whether this target would fail as things are. Only then is a target in doubt waited for.
+    would_fail: bool,
+}
 
 impl Awaited {
     fn is_busy(&self) -> bool {
-        let Self(row, key) = self;
-        key.as_ref().map_or_else(|| row.may_yet_write(), |key| row.may_yet_change(key))
+        let Some(key) = &self.key else { return self.row.may_yet_write() };
+        self.row.may_yet_change(key) && (self.would_fail || self.row.phase.get() != Phase::InDoubt)
     }
 }
 
@@ -214,6 +219,7 @@ impl<K: Kind> Target<K> {
             // A failed request says nothing about the resource. Any other reason means that the
             // situation has changed, so the two listings must start over.
             self.sighting = None;
+            self.run.progress.enter(&self.row, Phase::InDoubt);
         }
         match reason.sort {
             _ if !self.row.skips_missing => Stage::Wait(reason),
@@ -254,7 +260,7 @@ impl<K: Kind> Target<K> {
         }
         self.run.progress.enter(&self.row, Phase::Converged);
 
-        if let Some(stage) = self.await_unfinished_targets() {
+        if let Some(stage) = self.await_unfinished_targets(false) {
             return stage;
         }
         // A set of matches is confirmed by a later listing that leaves nothing to ask for.
@@ -357,21 +363,27 @@ impl<K: Kind> Target<K> {
         temporary.into_iter().next()
     }
 
-    /// Returns a stage if this target must wait for others. The answers that those targets
-    /// could change are dropped, so that the workers are asked again afterwards.
-    fn await_unfinished_targets(&mut self) -> Option<Stage<K>> {
+    /// Returns a stage if this target must wait for others. The answers that those targets could
+    /// change are dropped, so that the workers are asked again afterwards.
+    fn await_unfinished_targets(&mut self, check_failed: bool) -> Option<Stage<K>> {
         let mut others = Vec::new();
         for (key, answer) in &self.answers {
-            others.extend(
-                answer.unfinished.iter().map(|row| Awaited(row.clone(), Some(key.clone()))),
-            );
+            let would_fail = check_failed || answer.result.is_err();
+            // If a target in doubt changes the resource later, the last check sees that.
+            let matters = |row: &&Rc<Row>| would_fail || row.phase.get() != Phase::InDoubt;
+            for row in answer.unfinished.iter().filter(matters).cloned() {
+                others.push(Awaited { row, key: Some(key.clone()), would_fail });
+            }
         }
-        self.answers.retain(|_, answer| answer.unfinished.is_empty());
+        for key in others.iter().filter_map(|other| other.key.as_ref()) {
+            self.answers.remove(key);
+        }
         if !others.is_empty() {
             return Some(Stage::AwaitOthers(others));
         }
         let others = self.run.progress.followed_by(&self.row).filter(|row| row.may_yet_write());
-        let others = Vec::from_iter(others.map(|row| Awaited(row.clone(), None)));
+        let awaited = |row: &Rc<Row>| Awaited { row: row.clone(), key: None, would_fail: false };
+        let others = Vec::from_iter(others.map(awaited));
         if others.is_empty() {
             return None;
         }
@@ -380,7 +392,7 @@ impl<K: Kind> Target<K> {
     }
 
     async fn await_others(&mut self, others: Vec<Awaited>) -> Stage<K> {
-        let busy = || others.iter().filter(|other| other.is_busy()).map(|Awaited(row, _)| &row.id);
+        let busy = || others.iter().filter(|other| other.is_busy()).map(|other| &other.row.id);
         if busy().next().is_some() {
             let names = list(BTreeSet::from_iter(busy()));
             self.row.waiting(Reason::not_yet(format!("{names} must finish first")));
@@ -412,7 +424,7 @@ impl<K: Kind> Target<K> {
             Err(drift) if matches!(drift.sort, Sort::Unmet) && self.run.progress.is_plan => {
                 Stage::End(Ending::NotYet(drift))
             }
-            Err(reason) => Stage::Wait(reason),
+            Err(reason) => self.await_unfinished_targets(true).unwrap_or(Stage::Wait(reason)),
             Ok(()) => Stage::End(Ending::Done(self.kind.summary(&pass.found, &made))),
         }
     }

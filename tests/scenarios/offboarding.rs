@@ -200,3 +200,17 @@ fn a_target_on_one_app_does_not_wait_for_an_offboarding_that_is_stuck_on_another
     assert_eq!([run.outcome("leaver"), run.outcome("one")], ["pending", "changed"]);
     assert_ana_keeps_only(&scene, &apps, &[0]);
 }
+
+#[test]
+fn an_offboarding_does_not_wait_for_a_grant_that_cannot_prove_its_app() {
+    let (scene, apps) = with_apps(1);
+    scene.world().drain(&scene.prod.negs("shop/s0", 80));
+    let config = format!(
+        "backends:
+           leaver: {{service: '*/*', iap: {{remove_members: {ANA}}}}}
+           grant: {{cluster: prod, service: shop/s0, iap: {{members: {DEV}}}}}"
+    );
+    let run = scene.latch(&config).without("LATCH_CLUSTER").exits(3);
+    assert_eq!([run.outcome("leaver"), run.outcome("grant")], ["changed", "pending"]);
+    assert_ana_keeps_only(&scene, &apps, &[]);
+}

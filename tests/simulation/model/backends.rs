@@ -84,7 +84,9 @@ impl<'a> Model<'a> {
             let is_evident = self.is_evident(target, app);
             let is_unfinished = app.backend_id.is_none() || app.sort == Sort::NoGroups;
             // An unproven backend service holds up a revocation only if it has something to revoke.
+            // One without groups may be about to replace a named match, which waits for that.
             let is_harmless = backend.has_only_remove_members()
+                && (app.sort != Sort::NoGroups || backend.is_wildcard())
                 && (app.backend_id.is_some() || backend.is_wildcard())
                 && self.access_edits(backend, app).is_empty();
             let is_unsettled = !is_evident || (is_unfinished && fits(target, app));

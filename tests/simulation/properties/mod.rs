@@ -270,22 +270,25 @@ impl Checker<'_> {
         (is_old && !is_excused).then_some(LastCheckIsFresh)
     }
 
-    /// A target's checks wait for any other that may yet turn out to share its backend service.
-    fn awaits_a_searching_target(&self, record: &Record, target: &Target) -> bool {
-        let state = record.final_state();
+    /// A target that would fail waits for any other that is still searching, and might repair it.
+    fn has_a_searching_sibling(&self, record: &Record, target: &Target) -> bool {
         self.case.targets.iter().filter(|other| other.id != target.id).any(|other| {
-            let has_found_nothing =
-                record.run.json["outputs"][format!("{}_id", other.id)].is_null();
-            let may_share = |app: &LiveApp| {
-                backends::fits(target, app)
-                    && other.backend().is_some_and(|it| it.picks(&app.origin))
-            };
+            let id = record.run.json["outputs"][format!("{}_id", other.id)].as_str();
             record.run.outcome(&other.id) == "pending"
-                && has_found_nothing
-                && other.backend().is_some_and(|it| !it.is_wildcard())
-                && state.apps.iter().any(may_share)
-                && self.verdict(other, state).can_wait()
+                && id.is_none_or(str::is_empty)
+                && other.backend().is_some()
+                && self.verdict(other, record.final_state()).can_wait()
         })
+    }
+
+    /// A sibling that ended before an app came has made no edit there, and so repairs nothing.
+    fn fails_alone_on_a_late_app(&self, record: &Record, target: &Target) -> bool {
+        let case = Case { targets: vec![target.clone()], ..self.case.clone() };
+        let model = Model { case: &case, state: record.final_state(), broken: None };
+        let first_apps = &record.moments.first().expect("a first state").state.apps;
+        let is_late = |app: &&LiveApp| first_apps.iter().all(|it| it.backend_id != app.backend_id);
+        let mut late_apps = model.state.apps.iter().filter(is_late);
+        late_apps.any(|app| backends::fits(target, app)) && model.verdict(target).can_fail()
     }
 
     fn finishes(&mut self, record: &Record, target: &Target, verdicts: &[Verdict]) {
@@ -295,8 +298,13 @@ impl Checker<'_> {
         let outcome = record.run.outcome(id);
         let is_undisturbed = last_upset(record, verdicts).is_none();
         let has_right_outcome = match outcome {
-            "failed" => verdicts.iter().any(Verdict::can_fail),
-            "pending" => last.can_wait() || self.awaits_a_searching_target(record, target),
+            "failed" => {
+                verdicts.iter().any(Verdict::can_fail)
+                    || self.fails_alone_on_a_late_app(record, target)
+            }
+            "pending" => {
+                last.can_wait() || last.can_fail() && self.has_a_searching_sibling(record, target)
+            }
             // A run that does not exit 0 has no last check, so it need not see later changes.
             _ => record.run.code == 0 || !is_undisturbed || last.objections().is_empty(),
         };
@@ -458,7 +466,11 @@ impl Checker<'_> {
             let (statuses, usual) = (statuses(record), statuses(without_errors).len());
             // A slower run may need two last checks, and may miss a chance to share a request.
             let targets = self.case.targets.iter().filter(|it| backends::fits(it, app)).count();
-            let limit = usual + 2 + 3 * targets.saturating_sub(1);
+            // A policy is read together with its backend service, and again if that read fails.
+            let failed_reads = record.requests.iter().filter(|(_, it)| {
+                it.request.path.contains("/backendServices/") && it.status != Some(200)
+            });
+            let limit = usual + 2 + 3 * targets.saturating_sub(1) + failed_reads.count();
             if statuses.iter().all(|status| *status == Some(200)) && statuses.len() > limit {
                 let (number, count) = (app.number, statuses.len());
                 let detail =
