@@ -89,3 +89,13 @@ fn json_is_one_indented_array_with_any_number_of_rows() {
         assert_eq!(printed, format!("{:#}\n", serde_json::from_str::<Value>(&printed).unwrap()));
     }
 }
+
+#[test]
+fn an_app_that_iap_has_not_heard_of_yet_is_read_again() {
+    let (scene, web) = Scene::with_web();
+    scene.world().grant(&web, DEV);
+    scene.world().quirks.unknown_to_iap.insert(web.id.clone());
+    let soon = std::time::Duration::from_secs(5);
+    scene.world().after(soon, |world| world.quirks.unknown_to_iap.clear());
+    assert!(scene.latch("").args("list").exits(0).stdout.contains(DEV));
+}

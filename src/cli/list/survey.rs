@@ -130,7 +130,8 @@ impl Kind for Survey {
             }
         };
         // The engine retries a temporary error. Any other error is shown as a gap in the rows.
-        error.filter(|error| error.class.is_passing()).map_or(Ok(()), |error| Err(error.into()))
+        let is_temporary = |it: &ApiError| it.class.is_passing() || it.class == Class::Propagating;
+        error.filter(is_temporary).map_or(Ok(()), |error| Err(error.into()))
     }
 
     fn summary(&self, (): &(), _: &[Change]) -> String {

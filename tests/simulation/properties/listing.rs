@@ -28,13 +28,7 @@ impl Checker<'_> {
             rows.iter().find(|row| app.backend_id.as_ref().is_some_and(|id| row["id"] == *id))
         };
         let broken = self.case.history.lasting_error.as_ref().filter(|error| error.hits_reads);
-        let is_unknown_to_iap = self
-            .case
-            .history
-            .passing_errors
-            .iter()
-            .any(|error| matches!(error, PassingError::Once { error: Error::NotFound, .. }));
-        if record.run.code != 0 && broken.is_none() && !is_unknown_to_iap {
+        if record.run.code != 0 && broken.is_none() {
             let detail = format!("exit {}: {}", record.run.code, record.run.stderr);
             return self.report(ListPrintsWhatItHas, detail);
         }
