@@ -71,7 +71,7 @@ async fn resolve_self(
     }
     match answer {
         Ok(address) => {
-            tracing::info!("`self` is {address}, says {service}");
+            tracing::info!("`self` is {address}, according to {service}");
             cloud.own_address.set(Some(address));
             for (target, row) in users {
                 row.demand.replace(target.checked.demand_at(Some(address)));

@@ -24,6 +24,7 @@ use crate::host::Signal;
 use crate::inventory::cloud::Cloud;
 use crate::reason::Reason;
 use crate::values::job::Step;
+use crate::values::scope::ClusterQuery;
 use crate::values::text::{duration, list};
 use crate::yaml::node::ConfigError;
 
@@ -151,10 +152,10 @@ fn introduce(command: Command, config: &Config, credentials: &Credentials, waits
     let own_project = credentials.project.as_deref().unwrap_or("the metadata server's");
     let places: Vec<_> = config.scopes().iter().map(|scope| scope.place(own_project)).collect();
     let projects: BTreeSet<&str> = places.iter().map(|place| place.project.as_str()).collect();
-    let clusters = places.iter().filter_map(|place| place.cluster.as_ref());
-    let clusters = clusters.map(|cluster| match &cluster.location {
-        Some(location) => format!("{} ({location})", cluster.name),
-        None => cluster.name.clone(),
+    let clusters = places.iter().map(|place| match &place.cluster {
+        Some(ClusterQuery { name, location: Some(location), .. }) => format!("{name} ({location})"),
+        Some(cluster) => cluster.name.clone(),
+        None => "any".to_owned(),
     });
     let (projects, clusters) = (list(projects), list(BTreeSet::from_iter(clusters)));
     info!("project: {projects}; cluster: {clusters}; config: {}", config.origin);

@@ -108,7 +108,7 @@ impl Evidence {
         }
         let owner = match &candidate.group {
             Some(group) => self.owner_of_group(group),
-            None => Owner::Unproven("no group of it is known to be this cluster's yet"),
+            None => Owner::Unproven("it has no NEG or instance group of this cluster's yet"),
         };
         // A part's own age or region can show that it is not ours. The same holds for a backend
         // service without a NEG. With one it does not, since an old one may get a new NEG.

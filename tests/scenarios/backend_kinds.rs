@@ -22,7 +22,7 @@ fn an_external_ingress_that_comes_in_stages() {
     let name = scene.prod.neg_name("shop/web", 80);
     let backend = scene.world().add_backend("shop", None, &name, &[]);
     scene.world().describe_as_ingress(&backend, "shop/web", "80");
-    scene.latch(GRANT).converges_after("no group of it is known", |world| {
+    scene.latch(GRANT).converges_after("it has no NEG or instance group", |world| {
         let negs = world.add_negs(&scene.prod, "shop/web", 80);
         world.link_groups(&backend, &negs.paths);
     });
