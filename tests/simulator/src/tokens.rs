@@ -24,6 +24,8 @@ const AUDIENCE: &str =
 #[derive(Default)]
 pub struct Tokens {
     issued: BTreeMap<String, (String, Instant)>,
+    /// These stay in `issued`, so that a test can still ask who sent an earlier request.
+    revoked: Vec<String>,
     /// Each can be exchanged once, which shows that a renewal starts from a new one.
     pub identity_tokens: Vec<String>,
     public_key: Vec<u8>,
@@ -33,8 +35,10 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn authenticate(&self, request: &Request, now: Instant) -> Result<(), Reply> {
-        let live = request.bearer() == STATIC_TOKEN
-            || self.issued.get(request.bearer()).is_some_and(|(_, expires)| now < *expires);
+        let token = request.bearer();
+        let is_current = self.issued.get(token).is_some_and(|(_, expires)| now < *expires);
+        let is_revoked = self.revoked.iter().any(|revoked| revoked == token);
+        let live = token == STATIC_TOKEN || (is_current && !is_revoked);
         live.then_some(()).ok_or_else(|| {
             Reply::rpc(401, "UNAUTHENTICATED", "Request had invalid authentication credentials.")
         })
@@ -45,7 +49,7 @@ impl Tokens {
     }
 
     pub fn revoke_all(&mut self) {
-        self.issued.clear();
+        self.revoked = self.issued.keys().cloned().collect();
     }
 }
 
