@@ -104,7 +104,7 @@ inputs:
     description: "Whether to revoke everybody but the given members, and fail if another grant admits anybody."
     default: (unset)
   iap_allow_others:
-    description: "The members whose other grants fail no check, or true for all members."
+    description: "The members whose other grants fail no check. True turns every check off."
     default: (unset)
   wait_for:
     description: "Any of iap, protected, healthy, address and certificate; or gone, after the app is deleted."

@@ -42,8 +42,8 @@ use self::worker::Workers;
 use crate::kinds::AnyKind;
 use crate::kinds::kind::Kind;
 
-/// Waits cause at most this many last checks. Otherwise an app whose health keeps changing would
-/// never let the run end.
+/// Waits cause the first last check, and at most one more. Otherwise an app whose health keeps
+/// changing would never let the run end.
 const LAST_CHECKS_AFTER_WAITS: usize = 2;
 
 /// Works on the targets, one for each of the run's rows, until all have ended.

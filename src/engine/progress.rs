@@ -38,8 +38,8 @@ pub enum Phase {
     /// The target does not know yet which resources are its own.
     #[default]
     Selecting,
-    /// The target has selected once, and waits for a proof or for its resource to be complete.
-    /// That may take until the deadline.
+    /// The target cannot tell yet which resource is its own, as when a NEG may be another
+    /// cluster's. That may last until the deadline.
     InDoubt,
     /// The target's resource does not exist, so the target will change none of those that do.
     FoundNothing,
@@ -72,11 +72,12 @@ pub struct Row {
     pub last_seen: RefCell<Option<Reason>>,
     /// The worst ending among the resources that the target has given up on, while it continues
     /// with the others.
-    pub setback: RefCell<Option<Ending>>,
+    pub worst_given_up: RefCell<Option<Ending>>,
     pub ending: RefCell<Option<Ending>>,
     pub ended: Cell<Option<Instant>>,
-    /// These two flags cause the last check, which resets them.
+    /// A wait causes a last check. Each last check resets this flag and the next.
     pub has_waited: Cell<bool>,
+    /// A write causes another last check, but only if it was made during one.
     pub has_written: Cell<bool>,
 
     /// The warnings that the target's reads have raised, and that are not logged yet.
@@ -244,7 +245,7 @@ impl Progress {
 
     /// The targets that must finish before `row` is checked: those of the kinds in `follows` that
     /// may be about the same cluster.
-    pub fn followed_by<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Rc<Row>> {
+    pub fn must_finish_before<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Rc<Row>> {
         let rows = if row.follows.is_empty() { &[] } else { &self.rows[..] };
         rows.iter().filter(|other| {
             let clusters = row.place.cluster.as_ref().zip(other.place.cluster.as_ref());
@@ -276,7 +277,7 @@ impl Progress {
     /// When the run is cut short, a target that has failed on any resource has failed.
     pub fn end_those_that_have_failed(&self) {
         for row in self.rows.iter().filter(|row| !row.has_ended()) {
-            let Some(Ending::Failed(reason)) = row.setback.take() else { continue };
+            let Some(Ending::Failed(reason)) = row.worst_given_up.take() else { continue };
             let reason = row.last_seen.take().into_iter().fold(reason, Reason::and);
             self.end(row, Ending::Failed(reason));
         }

@@ -53,7 +53,7 @@ enum Stage<K: Kind> {
     /// again.
     AwaitOthers(Vec<Awaited>),
     /// The target cannot go on. The retry table says whether it pauses and selects again, or ends.
-    Wait(Reason),
+    WaitOrEnd(Reason),
     End(Ending),
 }
 
@@ -168,7 +168,7 @@ impl<K: Kind> Target<K> {
                 Stage::Check(pass) => Box::pin(self.check(pass)).await,
                 Stage::ListAgain => self.list_again().await,
                 Stage::AwaitOthers(others) => self.await_others(others).await,
-                Stage::Wait(reason) => self.wait(reason).await,
+                Stage::WaitOrEnd(reason) => self.wait_or_end(reason).await,
                 Stage::End(ending) => return self.end(ending),
             };
             self.row.log_warnings();
@@ -179,7 +179,7 @@ impl<K: Kind> Target<K> {
         self.pass_began = Instant::now();
         let reader = match self.reader().await {
             Ok(reader) => reader,
-            Err(reason) => return Stage::Wait(reason),
+            Err(reason) => return Stage::WaitOrEnd(reason),
         };
         let Selection { found, resources, is_a_set, doubt } =
             match self.kind.select(&reader, &self.memory).await {
@@ -222,10 +222,10 @@ impl<K: Kind> Target<K> {
             self.run.progress.enter(&self.row, Phase::InDoubt);
         }
         match reason.sort {
-            _ if !self.row.skips_missing => Stage::Wait(reason),
+            _ if !self.row.skips_missing => Stage::WaitOrEnd(reason),
             Sort::Absent { .. } if !self.has_listed_twice() => Stage::ListAgain,
             Sort::Absent { .. } | Sort::Deleting => Stage::End(Ending::Skipped(reason)),
-            _ => Stage::Wait(reason),
+            _ => Stage::WaitOrEnd(reason),
         }
     }
 
@@ -256,7 +256,7 @@ impl<K: Kind> Target<K> {
         self.ask_workers(&pass.reader, &asked).await;
         self.take_in_readings(&mut pass);
         if let Some(trouble) = self.sort_out_troubles(&asked) {
-            return Stage::Wait(trouble);
+            return Stage::WaitOrEnd(trouble);
         }
         self.run.progress.enter(&self.row, Phase::Converged);
 
@@ -272,7 +272,7 @@ impl<K: Kind> Target<K> {
             (None, _) => Stage::Check(pass),
             // More resources may appear. A failure on one must not keep the target from changing
             // those.
-            (Some(_), Some(doubt)) => Stage::Wait(doubt.clone()),
+            (Some(_), Some(doubt)) => Stage::WaitOrEnd(doubt.clone()),
             (Some(ending), None) => Stage::End(ending),
         }
     }
@@ -356,7 +356,7 @@ impl<K: Kind> Target<K> {
                 _ => {}
             }
         }
-        self.row.setback.replace(Ending::of_all(self.given_up.values()));
+        self.row.worst_given_up.replace(Ending::of_all(self.given_up.values()));
         if !temporary.is_empty() {
             self.retries.forget_all_but(&temporary);
         }
@@ -381,7 +381,8 @@ impl<K: Kind> Target<K> {
         if !others.is_empty() {
             return Some(Stage::AwaitOthers(others));
         }
-        let others = self.run.progress.followed_by(&self.row).filter(|row| row.may_yet_write());
+        let others =
+            self.run.progress.must_finish_before(&self.row).filter(|row| row.may_yet_write());
         let awaited = |row: &Rc<Row>| Awaited { row: row.clone(), key: None, would_fail: false };
         let others = Vec::from_iter(others.map(awaited));
         if others.is_empty() {
@@ -424,28 +425,28 @@ impl<K: Kind> Target<K> {
             Err(drift) if matches!(drift.sort, Sort::Unmet) && self.run.progress.is_plan => {
                 Stage::End(Ending::NotYet(drift))
             }
-            Err(reason) => self.await_unfinished_targets(true).unwrap_or(Stage::Wait(reason)),
+            Err(reason) => self.await_unfinished_targets(true).unwrap_or(Stage::WaitOrEnd(reason)),
             Ok(()) => Stage::End(Ending::Done(self.kind.summary(&pass.found, &made))),
         }
     }
 
-    /// If a target that this one follows has failed, the wait is unlikely to end, so this target
+    /// If a target that had to finish first has failed, the wait is unlikely to end, so this target
     /// fails too.
     fn after_unmet_wait(&mut self, reason: Reason) -> Stage<K> {
         if reason.class() == Some(Class::Outdated) {
             self.answers.clear();
         }
-        let failed = self.run.progress.followed_by(&self.row).find(|row| row.has_failed());
+        let failed = self.run.progress.must_finish_before(&self.row).find(|row| row.has_failed());
         if let Some(failed) = failed.filter(|_| reason.is_not_yet()) {
             let cause = format!("target {} failed, so this was tried only once", failed.id);
             let refusal = Reason::refused(cause).detail(reason.to_string());
-            return Stage::Wait(refusal.hint("Fix that first"));
+            return Stage::WaitOrEnd(refusal.hint("Fix that first"));
         }
         self.retries.forget_all_but(std::slice::from_ref(&reason));
-        Stage::Wait(reason)
+        Stage::WaitOrEnd(reason)
     }
 
-    async fn wait(&mut self, reason: Reason) -> Stage<K> {
+    async fn wait_or_end(&mut self, reason: Reason) -> Stage<K> {
         if let Some(ending) = self.retries.ending(&reason) {
             return Stage::End(ending);
         }

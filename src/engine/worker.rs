@@ -81,7 +81,8 @@ struct Worker<K: Kind> {
     /// The lock on the cluster or network. It is held until the read-back, or another worker's
     /// write could be mistaken for a side effect of this one.
     turn: Option<Turn>,
-    /// Set once Google has refused a merged write, so that one target's typo blocks no other.
+    /// Set once a merged write has failed, or could not be put together. Each wish is then written
+    /// alone, so that one target's typo blocks no other.
     writes_alone: bool,
     /// The conflicts and lost replies that the worker has retried by itself.
     setbacks: Vec<ApiError>,
@@ -227,7 +228,7 @@ impl<K: Kind> Worker<K> {
         for request in &self.open {
             decisions.push(self.decide_one(&request.wish, &stored, &wishes));
         }
-        self.read_back(&stored, &wishes, &mut decisions);
+        self.fail_if_write_lost_a_setting(&stored, &wishes, &mut decisions);
         let is_plan = self.inbox.run.progress.is_plan;
         let planned = if is_plan { self.planned_write(&first, &stored, &wishes) } else { None };
         let reading = Rc::new(Reading { stored, planned, wishes });
@@ -259,6 +260,7 @@ impl<K: Kind> Worker<K> {
             return Step::Idle;
         };
         // The requests that are left depend on an absence, so they need a later read to confirm it.
+        // Another job's update of the cluster may still add the entry, so look for one again.
         self.inbox.suspects.check_again();
         Step::Read(settled)
     }
@@ -287,7 +289,7 @@ impl<K: Kind> Worker<K> {
     }
 
     /// If the read shows the unconfirmed write, checks that the write changed nothing else.
-    fn read_back(
+    fn fail_if_write_lost_a_setting(
         &mut self,
         stored: &K::Stored,
         wishes: &Wishes<K>,

@@ -97,7 +97,7 @@ pub async fn inventory_of<'a>(
                 }
                 failure = read_members(reader, &groups, &mut inventory).await.or(failure);
             }
-            Some(NextRead::OwnMembers(groups)) => {
+            Some(NextRead::MembersInBackground(groups)) => {
                 read_own_members(reader, groups, &memory.own_members, &mut inventory).await;
             }
             Some(NextRead::Clusters) => list_clusters(reader, &mut inventory).await?,
@@ -291,8 +291,8 @@ async fn read_own_members(
     }
 }
 
-/// Lists the project's clusters. A denial is tolerated: nothing can then be proven to be another
-/// cluster's, but our own NEGs can still be proven.
+/// Lists the project's clusters. A denial is tolerated, since it loses only one sort of evidence:
+/// that a group's members are on another cluster's nodes.
 async fn list_clusters(reader: &Reader, inventory: &mut Inventory<'_>) -> error::Result<()> {
     inventory.clusters_listed = match reader.cluster_listing(reader.place.cluster_project()).await {
         Ok(listing) => {

@@ -106,16 +106,16 @@ impl Inventory<'_> {
         // A NEG that has no backend service yet may get one, so it counts when checking for a
         // second port or cluster. It does not count if a key narrows the match.
         let is_narrowed = !self.search.narrowing().is_empty();
-        let is_rival =
+        let is_in_the_running =
             |found: &&Finding| is_used(found) || !(is_narrowed || found.candidate.is_mesh());
-        let rivals: Vec<&Finding> = self.ours().filter(is_rival).collect();
+        let in_the_running: Vec<&Finding> = self.ours().filter(is_in_the_running).collect();
         // One backend service that serves several clusters is not ambiguous. The kind checks
         // `allow_shared` for it.
-        let is_only_shared = ours.len() <= 1 && rivals.iter().all(is_used);
+        let is_only_shared = ours.len() <= 1 && in_the_running.iter().all(is_used);
         if !is_only_shared {
-            self.require_one_cluster(&rivals)?;
+            self.require_one_cluster(&in_the_running)?;
         }
-        if self.search.takes_every_port { Ok(()) } else { self.require_one_port(&rivals) }
+        if self.search.takes_every_port { Ok(()) } else { self.require_one_port(&in_the_running) }
     }
 
     /// Returns at least one NEG. NEGs that only a mesh uses count only if there are no others.
@@ -169,12 +169,13 @@ impl Inventory<'_> {
     /// Says why there is no match. Only this function declares a Service's resource absent, which
     /// ends a target under `if_missing: skip`.
     ///
-    /// Nothing counts as absent while a listing is incomplete, a candidate is unproven or
-    /// Kubernetes has yet to answer. Nor does it while one of ours still `exists_in_compute`.
+    /// Nothing counts as absent while a listing is incomplete, a candidate is unproven, a request
+    /// to Kubernetes is under way, or one of ours still `exists_in_compute`. A Kubernetes API that
+    /// is out of reach does not prevent it.
     fn no_match(&self, exists_in_compute: bool) -> Reason {
         let (search, port) = (self.search, self.search.service_and_port());
-        let is_ours = |found: &&Finding| found.is_on_port && found.owner == Owner::Ours;
-        let ours: Vec<&Finding> = self.findings.iter().filter(is_ours).collect();
+        let is_in_cluster = |found: &&Finding| found.is_on_port && found.owner == Owner::Ours;
+        let in_cluster: Vec<&Finding> = self.findings.iter().filter(is_in_cluster).collect();
         let is_unused = |it: &&Finding| it.candidate.backend.is_none() || it.candidate.is_mesh();
         let doubts = self.doubts(self.unproven());
         let missing = match self.lacks() {
@@ -185,9 +186,9 @@ impl Inventory<'_> {
             None if self.ours().next().is_none() && !doubts.is_empty() => {
                 format!("no proven NEG for {port}")
             }
-            None if ours.is_empty() => format!("no NEG for {port}"),
-            None if ours.iter().all(is_unused) => {
-                let negs = ours.iter().filter_map(|it| it.candidate.neg());
+            None if in_cluster.is_empty() => format!("no NEG for {port}"),
+            None if in_cluster.iter().all(is_unused) => {
+                let negs = in_cluster.iter().filter_map(|it| it.candidate.neg());
                 let names = list(BTreeSet::from_iter(negs.map(|neg| neg.link.name())));
                 format!("no backend service uses NEG {names} of {port} yet")
             }

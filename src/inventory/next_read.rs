@@ -18,14 +18,15 @@ const FIRST_SAMPLE: usize = 3;
 /// If the first sample proves nothing, this many of the target's own NEGs are read, and as many
 /// others, which change each round.
 const FURTHER_SAMPLE: usize = 6;
-/// How many other `cluster-uid`s are sampled too. If one proves to be ours, the rest are not.
+/// How many other `cluster-uid`s are sampled too. If one proves to be our cluster's, every other
+/// UID is another cluster's.
 const OTHER_UIDS: usize = 8;
 
 pub enum NextRead {
     Members(Vec<Rc<Group>>),
-    /// The members of a waiting target's own NEGs. Thousands of targets may be waiting, so these
-    /// are read in the background.
-    OwnMembers(Vec<Rc<Group>>),
+    /// The members of the unproven NEGs that name a waiting target's Service. Thousands of targets
+    /// may be waiting, so these are read in the background.
+    MembersInBackground(Vec<Rc<Group>>),
     Clusters,
     Kubernetes(Rc<Cluster>),
 }
@@ -77,7 +78,7 @@ impl Inventory<'_> {
         if let Some(NextRead::Members(own)) =
             self.unread(with_uid.iter().copied().take(FURTHER_SAMPLE))
         {
-            return Some(NextRead::OwnMembers(own));
+            return Some(NextRead::MembersInBackground(own));
         }
         // The config's `cluster_uid` already makes these NEGs ours. They are read only to catch a
         // `cluster_uid` that is wrong.
@@ -89,8 +90,8 @@ impl Inventory<'_> {
         let Home::Present(cluster) = &self.evidence.home else { return None };
         let may_ask = matches!(self.kubernetes, Kubernetes::NotAsked)
             && self.search.discovery != Discovery::Compute;
-        let lacks_uid = !with_uid.is_empty() || !uids.is_empty() && self.denial.is_some();
-        (may_ask && self.kubernetes_could_tell(lacks_uid))
+        let needs_our_uid = !with_uid.is_empty() || !uids.is_empty() && self.denial.is_some();
+        (may_ask && self.kubernetes_could_tell(needs_our_uid))
             .then(|| NextRead::Kubernetes(cluster.clone()))
     }
 
@@ -142,9 +143,9 @@ impl Inventory<'_> {
 
     /// Whether asking Kubernetes could help. It knows the cluster's UID, the number of a named
     /// port, and which NEGs belong to a Service.
-    fn kubernetes_could_tell(&self, lacks_uid: bool) -> bool {
-        if lacks_uid || !self.search.is_for_a_match() {
-            return lacks_uid;
+    fn kubernetes_could_tell(&self, needs_our_uid: bool) -> bool {
+        if needs_our_uid || !self.search.is_for_a_match() {
+            return needs_our_uid;
         }
         let is_match = |found: &Finding| {
             self.search.wanted == Wanted::Negs

@@ -208,7 +208,7 @@ impl Evidence {
                 Owner::Unproven("its members are on no node pool that a cluster lists")
             }
             (None, Some(Placement::Empty)) => Owner::Unproven("it has no members yet"),
-            (None, None) => Owner::Unproven("it has no cluster-uid to compare"),
+            (None, None) => Owner::Unproven("no cluster-uid proves it, and its members are unread"),
         }
     }
 

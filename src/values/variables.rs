@@ -126,7 +126,7 @@ const BACKEND: &[Setting] = settings! {
     LATCH_IAP_REMOVE_MEMBERS => "iap.remove_members", List("MEMBER");
     /// Whether to revoke everybody but the given members, and fail if another grant admits anybody.
     LATCH_IAP_EXCLUSIVE => "iap.exclusive", Switch;
-    /// The members whose other grants fail no check, or true for all members.
+    /// The members whose other grants fail no check. True turns every check off.
     LATCH_IAP_ALLOW_OTHERS => "iap.allow_others", List("MEMBER");
     /// Any of iap, protected, healthy, address and certificate; or gone, after the app is deleted.
     LATCH_WAIT_FOR => "wait_for", List("STATE");

@@ -23,8 +23,9 @@ pub struct Iap {
     /// Remove everybody but `members` from the binding, and fail if another grant admits anybody.
     /// Only a literal `members: []` revokes everybody.
     pub exclusive: bool,
-    /// The members whose other grants fail no check, or `true` for all members. `exclusive` still
-    /// removes them from its own binding, and a member in `remove_members` is still checked.
+    /// The members whose other grants fail no check, unless they are in `remove_members`.
+    /// `exclusive` still removes them from its own binding. `true` turns every check off, even the
+    /// check that a revoked member is out.
     #[schemars(schema_with = "members_or_true")]
     pub allow_others: Others,
     /// The binding's role. Default: roles/iap.httpsResourceAccessor.
@@ -146,7 +147,8 @@ impl TryFrom<Vec<String>> for Others {
 }
 
 impl Iap {
-    /// Whether the target has a condition or another role, and so edits only that one binding.
+    /// Whether the target has a condition or another role, and so edits only that one binding. Its
+    /// checks, if it has any, still cover every binding.
     pub fn is_for_one_binding(&self) -> bool {
         self.condition.is_some() || self.role != Role::default()
     }
@@ -182,7 +184,8 @@ impl Iap {
         self.shuts_out() && self.only_revokes() && self.require_enabled.is_none()
     }
 
-    pub fn allows(&self, identity: &str) -> bool {
+    /// Whether `allow_others` names this member. `true` names nobody: see `is_exempt`.
+    pub fn lists_as_allowed(&self, identity: &str) -> bool {
         matches!(&self.allow_others, Others::These(allowed) if allowed.contains(identity))
     }
 

@@ -83,8 +83,9 @@ pub async fn require_as_asked(
     state.open_apps.clear();
     for found in &state.found {
         let Some(Access { layer, roles, wanted }) = &found.access else { continue };
-        // A wildcard revocation does not fail because an app has IAP off, or admits the public or
-        // the member's domain. It names that app in its summary instead.
+        // A wildcard revocation passes over an app that has IAP off, or whose own policy admits the
+        // public or the member's domain. Its summary names that app. The same grant on a higher
+        // level fails it, below.
         let mut passed_over = None;
         let grants = access::admitted([layer], roles).into_iter();
         for problem in grants.filter_map(|grant| rule::check(iap, grant, wanted, allowed)) {
@@ -171,9 +172,9 @@ pub fn public_grant(layer: &Layer, roles: &Roles) -> Option<String> {
 
 /// Warns of apps that are public or have IAP off, unless the target's own checks report that.
 pub fn unasked_openness(target: &BackendSettings, iap: &Iap, state: &State) -> Vec<String> {
-    let is_checked = iap.shuts_out() || target.waits_for(Wait::Protected);
+    let checks_for_public_grants = iap.shuts_out() || target.waits_for(Wait::Protected);
     let mut warnings = Vec::new();
-    for Found { matched, access, .. } in state.found.iter().filter(|_| !is_checked) {
+    for Found { matched, access, .. } in state.found.iter().filter(|_| !checks_for_public_grants) {
         let bindings = access.iter().flat_map(|access| &access.layer.policy.bindings);
         let members = bindings.filter(|it| it.role == *iap.role).flat_map(|it| &it.members);
         let is_unasked =

@@ -115,7 +115,8 @@ fn leaves(
     let (written, living) = (identity(member), living_identity(member));
     let is_deleted = written != living;
 
-    // A granted member is removed from the binding's other versions, unless those have expired.
+    // A granted member is removed from the binding's other versions, so that a new expiry replaces
+    // the old. An expired version admits nobody, so it is left alone.
     if members.contains(&written) {
         return relation.is_own_binding && !relation.is_own_version && !relation.has_expired;
     }
@@ -131,7 +132,7 @@ fn leaves(
 
     // `exclusive` takes everybody else out of the target's binding, in all its versions. A
     // `deleted:` member cannot be among `members`, so `allow_others` is the way to keep one.
-    let is_kept_deleted = is_deleted && iap.allows(&written);
+    let is_kept_deleted = is_deleted && iap.lists_as_allowed(&written);
     iap.exclusive && relation.is_own_binding && !is_kept_deleted
 }
 
@@ -150,7 +151,7 @@ pub fn check<'a>(
     // A grant is accepted if the run asks for it, or if its member is in `allow_others` and is not
     // being revoked.
     let is_asked = is_here && wanted.asked.has(&version, &member);
-    let is_tolerated = iap.allows(&member) && !is_revoked;
+    let is_tolerated = iap.lists_as_allowed(&member) && !is_revoked;
     if is_asked || is_tolerated {
         return None;
     }
@@ -166,12 +167,12 @@ pub fn check<'a>(
     }
 
     // The remaining checks accept the grants of targets that `--only` omits. The checks above do
-    // not, so a revoked member is always reported.
+    // not, because an omitted target must not excuse a revoked member.
     if is_here && wanted.omitted.has(&version, &member) {
         return None;
     }
-    let is_plain = version.role == *iap.role && version.condition.is_none();
-    if is_here && is_plain && iap.condition.is_some() && iap.grants(&member) {
+    let is_unconditional = version.role == *iap.role && version.condition.is_none();
+    if is_here && is_unconditional && iap.condition.is_some() && iap.grants(&member) {
         return Some(Problem::Unconditional(grant));
     }
     let expression = version.condition.as_ref().map(|condition| condition.expression.as_str());
