@@ -68,6 +68,8 @@ pub struct Row {
     /// Output values by key, without the target's id.
     pub outputs: RefCell<Vec<(&'static str, String)>>,
     pub record: RefCell<Record>,
+    /// What the target leaves undone although its check has passed.
+    pub caveats: RefCell<Vec<String>>,
     /// What the target last waited for.
     pub last_seen: RefCell<Option<Reason>>,
     /// The worst ending among the resources that the target has given up on, while it continues

@@ -426,7 +426,10 @@ impl<K: Kind> Target<K> {
                 Stage::End(Ending::NotYet(drift))
             }
             Err(reason) => self.await_unfinished_targets(true).unwrap_or(Stage::WaitOrEnd(reason)),
-            Ok(()) => Stage::End(Ending::Done(self.kind.summary(&pass.found, &made))),
+            Ok(()) => {
+                self.row.caveats.replace(self.kind.caveats(&pass.found));
+                Stage::End(Ending::Done(self.kind.summary(&pass.found, &made)))
+            }
         }
     }
 

@@ -102,6 +102,11 @@ pub trait Kind: Sized + 'static {
     /// Describes the final state, for the report. `made` are this target's changes.
     fn summary(&self, found: &Self::Found, made: &[Change]) -> String;
 
+    /// What the target leaves undone even when it succeeds. `plan` reports these too.
+    fn caveats(&self, _found: &Self::Found) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Warnings about risks that the target sees but does not change.
     fn warnings(&self, _found: &Self::Found) -> Vec<String> {
         Vec::new()

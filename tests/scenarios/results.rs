@@ -22,6 +22,16 @@ fn an_offboarding_names_its_apps_and_the_roles_that_the_leaver_keeps() {
 }
 
 #[test]
+fn a_plan_of_an_offboarding_names_the_apps_that_will_stay_open() {
+    let (scene, _) = web_with(&[binding(ACCESSOR, &[ANA, "domain:example.com"])]);
+    revoke_ana(&scene, "*/*").args("plan").exits(4).says(&format!(
+        "would revoke {ANA} from shop/web; \
+         still open to whoever was revoked: shop/web (it admits domain:example.com)"
+    ));
+    scene.assert_writes(0);
+}
+
+#[test]
 fn a_new_expression_is_a_grant_and_no_revocation() {
     let (scene, _) = web_with(&[conditional(ACCESSOR, &[BO], "contract", UNEXPIRED)]);
     let keys = format!("members: {BO}, condition: {{title: contract, expression: 'true'}}");

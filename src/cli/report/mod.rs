@@ -113,11 +113,15 @@ impl TargetReport {
         if let (Some(Ending::Skipped(_)), Some(reason)) = (&ending, &mut reason) {
             reason.cause.insert_str(0, "skipped: ");
         }
+        let with_caveats =
+            |parts: Vec<String>| join(parts.iter().chain(&*row.caveats.borrow()), "; ");
         let (mut result, due) = match ending {
             Some(Ending::Done(summary)) => {
-                (join(in_words(&made, Tense::Made).iter().chain([&summary]), "; "), Vec::new())
+                (with_caveats([in_words(&made, Tense::Made), vec![summary]].concat()), Vec::new())
             }
-            Some(Ending::WouldChange { due, .. }) => (join(in_words(&due, Tense::Due), "; "), due),
+            Some(Ending::WouldChange { due, .. }) => {
+                (with_caveats(in_words(&due, Tense::Due)), due)
+            }
             _ => (already_changed(&made), Vec::new()),
         };
         let unconfirmed = record.unconfirmed();

@@ -240,6 +240,20 @@ impl Kind for BackendSettings {
         join(parts, "; ")
     }
 
+    fn caveats(&self, state: &State) -> Vec<String> {
+        let mut caveats = Vec::new();
+        if !state.open_apps.is_empty() {
+            caveats.push(format!("still open to whoever was revoked: {}", list(&state.open_apps)));
+        }
+        let Unreached { of_other_clusters, not_gkes } = state.unreached;
+        let unreached =
+            [(of_other_clusters, "of other clusters"), (not_gkes, "behind IAP that are not GKE's")];
+        for (count, whose) in unreached.into_iter().filter(|(count, _)| *count > 0) {
+            caveats.push(format!("not reached: backend services {whose} ({count})"));
+        }
+        caveats
+    }
+
     fn warnings(&self, state: &State) -> Vec<String> {
         self.iap.as_ref().map(|iap| policy::unasked_openness(self, iap, state)).unwrap_or_default()
     }
@@ -284,15 +298,6 @@ impl BackendSettings {
         if self.waits_for(Wait::Protected) {
             let others = if self.except.is_empty() { "" } else { " outside `except`" };
             parts.push(format!("no app{others} is open"));
-        }
-        if !state.open_apps.is_empty() {
-            parts.push(format!("still open to whoever was revoked: {}", list(&state.open_apps)));
-        }
-        let Unreached { of_other_clusters, not_gkes } = state.unreached;
-        let unreached =
-            [(of_other_clusters, "of other clusters"), (not_gkes, "behind IAP that are not GKE's")];
-        for (count, whose) in unreached.into_iter().filter(|(count, _)| *count > 0) {
-            parts.push(format!("not reached: backend services {whose} ({count})"));
         }
         parts
     }
