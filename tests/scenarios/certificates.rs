@@ -59,6 +59,13 @@ fn only_a_permanent_failure_fails() {
 }
 
 #[test]
+fn the_result_mentions_the_certificate_only_if_it_was_waited_for() {
+    let (scene, _) = site_at(Stage::Serving);
+    assert_has(scene.latch(&web(WAIT)).exits(0).message("web"), &["certificate ready"]);
+    scene.latch(&web("wait_for: address")).exits(0).never_says("certificate");
+}
+
+#[test]
 fn a_failed_renewal_still_serves_and_draws_a_warning() {
     let (scene, site) = site_at(Stage::Serving);
     let path = scene.world().site_certificate(&site);

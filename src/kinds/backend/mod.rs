@@ -236,7 +236,7 @@ impl Kind for BackendSettings {
             true => self.summary_of_wildcard(state),
             false => self.summary_of_matches(state),
         });
-        parts.extend(state.serving.findings());
+        parts.extend(state.serving.findings(self.waits_for(Wait::Certificate)));
         join(parts, "; ")
     }
 

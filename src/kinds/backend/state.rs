@@ -138,13 +138,16 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub fn findings(&self) -> Vec<String> {
+    pub fn findings(&self, waited_for_a_certificate: bool) -> Vec<String> {
         let mut findings = Vec::new();
         if !self.health.is_empty() {
             findings.push(format!("{} endpoints healthy", list(&self.health)));
         }
         if !self.front.addresses.is_empty() {
             findings.push(format!("address {}", list(&self.front.addresses)));
+        }
+        if waited_for_a_certificate {
+            findings.push("certificate ready".to_owned());
         }
         findings.extend(self.answer.clone());
         findings
