@@ -152,13 +152,17 @@ fn introduce(command: Command, config: &Config, credentials: &Credentials, waits
     let own_project = credentials.project.as_deref().unwrap_or("the metadata server's");
     let places: Vec<_> = config.scopes().iter().map(|scope| scope.place(own_project)).collect();
     let projects: BTreeSet<&str> = places.iter().map(|place| place.project.as_str()).collect();
-    let clusters = places.iter().map(|place| match &place.cluster {
-        Some(ClusterQuery { name, location: Some(location), .. }) => format!("{name} ({location})"),
-        Some(cluster) => cluster.name.clone(),
-        None => "any".to_owned(),
+    let named = places.iter().flat_map(|place| &place.cluster).map(|cluster| match cluster {
+        ClusterQuery { name, location: Some(location), .. } => format!("{name} ({location})"),
+        cluster => cluster.name.clone(),
     });
-    let (projects, clusters) = (list(projects), list(BTreeSet::from_iter(clusters)));
-    info!("project: {projects}; cluster: {clusters}; config: {}", config.origin);
+    let named = BTreeSet::from_iter(named);
+    let clusters = match places.iter().any(|place| place.cluster.is_none()) {
+        true if named.is_empty() => "any".to_owned(),
+        true => format!("{} and any other", list(named)),
+        false => list(named),
+    };
+    info!("project: {}; cluster: {clusters}; config: {}", list(projects), config.origin);
 
     if !config.targets.is_empty() {
         let targets = list(config.targets.iter().map(|target| &target.id));

@@ -45,7 +45,9 @@ pub fn read(
         origin += " and variables";
     }
     let used = path.and_then(|path| path.canonicalize().ok());
-    for ignored in present.iter().filter(|file| file.canonicalize().ok() != used) {
+    // An empty file is not worth a mention: `list > latch.yaml` makes one before it starts.
+    let has_content = |file: &&PathBuf| file.metadata().is_ok_and(|it| it.len() > 0);
+    for ignored in present.iter().filter(has_content).filter(|it| it.canonicalize().ok() != used) {
         origin += &format!("; {} is ignored", ignored.display());
         if let (None, Some(name)) = (&root, replacement(command, given)) {
             origin += &format!(", since {name} is given");

@@ -21,6 +21,17 @@ fn a_run_opens_with_who_where_and_which_config() {
 }
 
 #[test]
+fn the_opening_lines_of_an_adoption_and_of_its_plan_do_not_mislead() {
+    let (scene, _) = Scene::with_web();
+    // The shell empties the file before `list > latch.yaml` starts.
+    scene.write("latch.yaml", "");
+    let list = scene.bare().args("list --project shop --format config");
+    let adopted = list.exits(0).says("cluster: any; ").never_says("ignored");
+    scene.write("latch.yaml", adopted.stdout);
+    scene.bare().args("plan").exits(0).says("project: shop; cluster: prod and any other; ");
+}
+
+#[test]
 fn it_says_so_when_variables_turn_the_file_off() {
     let (scene, _) = Scene::with_web();
     scene.write("latch.yaml", GRANT);
