@@ -129,6 +129,21 @@ fn a_target_that_went_back_to_work_is_a_wait_after_which_the_others_are_checked(
 }
 
 #[test]
+fn a_write_in_the_last_check_calls_for_another() {
+    let (scene, backend) = Scene::with_web();
+    let mut running = start(&beside_a_wait(&scene, &format!("{GRANT}\n{EXPORT}")), "web: done");
+    running.wait_for("own: done");
+    scene.world().store_policy(&backend.id, serde_json::json!({}));
+    let prod = scene.prod.clone();
+    scene.world().before(1, ":setIamPolicy", move |world| {
+        world.own_peering(&prod)["exportCustomRoutes"] = false.into();
+    });
+    end_the_wait(&scene);
+    running.exits(0);
+    scene.assert_main_job_done(&backend);
+}
+
+#[test]
 fn a_deadline_that_passes_during_the_last_check_is_exit_3() {
     side_by_side(["IAP is off", "no answer"], |trouble| {
         let (scene, backend) = Scene::with_web();
