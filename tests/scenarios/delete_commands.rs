@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use simulator::{Cluster, Site, Stage};
+use simulator::{Cluster, Site, Stage, Teardown};
 
 use crate::support::sites::*;
 use crate::support::teardown::{commands, deleted_while_waiting, with_every_load_balancer};
@@ -85,6 +85,19 @@ fn only_rules_that_gke_named_fail_a_cluster_that_was_never_seen() {
     let multi_cluster = format!("gke-prod-{}-mcsd", &scene.prod.id()[..8]);
     scene.world().add_firewall(&scene.prod, &multi_cluster, "");
     assert_eq!(names(&latch.exits(1)), [multi_cluster]);
+}
+
+#[test]
+fn the_negs_of_a_cluster_that_was_never_seen_get_commands_once_its_uid_is_given() {
+    let (scene, site) = site_at(Stage::Serving);
+    scene.world().tear_down(&site, Teardown::Pods);
+    scene.world().remove_cluster(&scene.prod);
+    let neg = scene.prod.neg_name("shop/web", 80);
+    let latch = scene.latch("").args("--wait-for gone --if-missing skip");
+    let unproven = latch.exits(1).says(&neg).says("--cluster-uid").never_says("Kubernetes API");
+    assert!(!names(&unproven).contains(&&*neg));
+    let proven = latch.args(&format!("--cluster-uid {}", scene.prod.uid)).exits(1);
+    assert!(names(&proven).contains(&&*neg));
 }
 
 #[test]

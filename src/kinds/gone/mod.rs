@@ -261,7 +261,8 @@ async fn require_nothing_outlived(
     let mut reason = Reason::refused(format!("{absence}, and these are left: {}", left.describe()));
     let own = left.safe_to_delete();
     if own.len() < left.0.len() {
-        reason = reason.hint("Check whose the rest are before you delete them, in that order");
+        reason =
+            reason.hint("Before you delete one by hand, check whose it is. Keep the order above");
         reason.hints.extend(how_to_prove_negs(&left, inventory));
     }
     if own.is_empty() {
@@ -280,7 +281,10 @@ fn how_to_prove_negs(left: &Leftovers, inventory: &Inventory) -> Option<String> 
     let has_unproven_neg = left.0.iter().any(|(link, found)| link.is_neg() && !found.is_proven);
     (has_unproven_neg && inventory.evidence.uid().is_none()).then(|| {
         let key = inventory.search.spelling.spell("cluster_uid");
-        format!("the Kubernetes API, or {key}, would tell whose a NEG is")
+        match inventory.evidence.home {
+            Home::Deleted(_) => format!("{key} would tell whose a NEG is"),
+            _ => format!("the Kubernetes API, or {key}, would tell whose a NEG is"),
+        }
     })
 }
 
