@@ -32,6 +32,13 @@ fn a_plan_of_an_offboarding_names_the_apps_that_will_stay_open() {
 }
 
 #[test]
+fn the_outputs_of_a_plan_name_each_resource_that_would_change() {
+    let (scene, backend) = web_with(&[binding(ACCESSOR, &[ANA])]);
+    let run = revoke_ana(&scene, "*/*").args("plan").exits(4);
+    assert_has(run.message("backend"), &[&backend.name, &format!("-{ANA}")]);
+}
+
+#[test]
 fn a_new_expression_is_a_grant_and_no_revocation() {
     let (scene, _) = web_with(&[conditional(ACCESSOR, &[BO], "contract", UNEXPIRED)]);
     let keys = format!("members: {BO}, condition: {{title: contract, expression: 'true'}}");
