@@ -191,9 +191,12 @@ impl<K: Kind> Target<K> {
             Rc::new(Wish { target: self.kind.clone(), row: self.row.clone(), id, resource })
         };
         let wishes: Vec<_> = resources.into_iter().map(wish).collect();
-        let keys: HashSet<&String> = wishes.iter().map(|wish| &wish.id.key).collect();
-        self.answers.retain(|key, _| keys.contains(key));
-        self.given_up.retain(|key, _| keys.contains(key));
+        // An incomplete selection may have missed a resource, so the work done on that one is kept.
+        if doubt.is_none() {
+            let keys: HashSet<&String> = wishes.iter().map(|wish| &wish.id.key).collect();
+            self.answers.retain(|key, _| keys.contains(key));
+            self.given_up.retain(|key, _| keys.contains(key));
+        }
         Stage::Converge(Pass { reader, found, wishes, is_a_set, doubt })
     }
 
@@ -255,8 +258,12 @@ impl<K: Kind> Target<K> {
         let asked = self.wishes_to_ask(&pass);
         self.ask_workers(&pass.reader, &asked).await;
         self.take_in_readings(&mut pass);
-        if let Some(trouble) = self.sort_out_troubles(&asked) {
-            return Stage::WaitOrEnd(trouble);
+        let trouble = self.sort_out_troubles(&asked);
+        // A rate limit on the selection is waited out first, since that keeps the other reads. Any
+        // other pause would repeat them all, and might use up the quota again.
+        let limit = pass.doubt.clone().filter(|doubt| doubt.class() == Some(Class::RateLimited));
+        if let Some(reason) = limit.or(trouble) {
+            return Stage::WaitOrEnd(reason);
         }
         self.run.progress.enter(&self.row, Phase::Converged);
 

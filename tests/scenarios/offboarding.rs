@@ -90,6 +90,18 @@ fn an_app_whose_policy_cannot_be_read_shields_no_other() {
 }
 
 #[test]
+fn without_retries_a_refusal_outranks_an_error_on_another_app_in_either_order() {
+    side_by_side([[0, 1], [1, 0]], |[broken, refusing]| {
+        let (scene, apps) = with_apps(3);
+        always_answer(&scene, &apps[broken], "getIamPolicy", internal_error());
+        let refusal = Fault::Reply(Reply::invalid("Not this one."));
+        always_answer(&scene, &apps[refusing], "setIamPolicy", refusal);
+        revoke_ana(&scene, "*/*").args("--timeout 0").exits(1).says("Not this one");
+        assert_ana_keeps_only(&scene, &apps, &[0, 1]);
+    });
+}
+
+#[test]
 fn a_failure_on_one_app_is_exit_1_although_another_is_pending_at_the_deadline() {
     let (scene, apps) = with_apps(3);
     always_answer(&scene, &apps[0], "getIamPolicy", Fault::Stall);
@@ -134,6 +146,27 @@ fn it_ends_in_time_with_more_apps_than_compute_allows_reads_in_a_minute() {
     scene.world().limit_rate("compute", RateLimit { retry_after: None, as_403: true, ..quota });
     revoke_ana(&scene, "*/*").exits(0);
     assert_ana_keeps_only(&scene, &apps, &[]);
+}
+
+#[test]
+fn it_ends_although_a_quota_keeps_interrupting_the_proof_of_an_owner() {
+    // Instance groups have no `cluster-uid`, so every listing needs their members read again.
+    side_by_side(3..10, |requests| {
+        let scene = Scene::new();
+        let mut world = scene.world();
+        world.add_instance_groups(&scene.prod);
+        let app = world.add_node_port_ingress(&scene.prod, "shop/web", "80", 30080);
+        world.bind(&app.id, binding(ACCESSOR, &[ANA, BO]));
+        world.limit_rate("compute", RateLimit::new(requests, Duration::from_secs(5)));
+        drop(world);
+        let latch = revoke_ana(&scene, "*/*").env("LATCH_CLUSTER", "prod");
+        // The first run has something to revoke, and the second has not.
+        for _ in 0..2 {
+            latch.exits(0);
+            assert_ana_keeps_only(&scene, std::slice::from_ref(&app), &[]);
+            scene.pass(Duration::from_secs(5));
+        }
+    });
 }
 
 #[test]
