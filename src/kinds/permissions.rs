@@ -124,7 +124,7 @@ impl Permissions {
             }
             // With these, the commands that delete leftovers include their front ends.
             for collection in FRONT_ENDS {
-                self.optional(project, collection.list_permissions());
+                self.optional(&place.project, collection.list_permissions());
             }
             self.note(project, FIREWALLS_OF_HOST);
         }
