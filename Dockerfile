@@ -7,8 +7,12 @@ COPY tests/simulator tests/simulator
 # The target comes from uname, since Cloud Build's Docker has no BuildKit to set TARGETARCH.
 # A panic aborts, so nothing needs unwind tables. A static glibc can crash in a host's NSS modules,
 # which this image has none of: outside it, use a release's binary.
+# Rust's own linker, lld, folds identical functions and puts similar ones side by side, which makes
+# the compressed image a tenth smaller. Its packed relocations need glibc 2.36.
 RUN target="$(uname -m)-unknown-linux-gnu" \
-    && RUSTFLAGS='-C target-feature=+crt-static' \
+    && lld="-C link-arg=-fuse-ld=lld -C link-arg=-B$(rustc --print target-libdir)/../bin/gcc-ld" \
+    && small='-C link-arg=-Wl,--icf=all,--bp-compression-sort=both,-z,pack-relative-relocs,-O2' \
+    && RUSTFLAGS="-C target-feature=+crt-static $lld $small" \
        cargo build --release --target "$target" --locked -p gke-latch \
     && mkdir -p image \
     && objcopy --remove-section '.eh_frame*' "target/$target/release/gke-latch" image/gke-latch \
