@@ -241,6 +241,21 @@ fn work_that_makes_progress_is_not_slowed() {
 }
 
 #[test]
+fn apps_that_appear_after_a_wait_are_granted_on_at_once() {
+    const APPS: usize = 100;
+    let scene = Scene::new();
+    let keys = |n| format!("service: shop/s{n}, iap: {{members: [{DEV}]}}");
+    let mut running = scene.latch(&many("backends", APPS, keys)).spawn();
+    running.wait_for("waiting: ");
+    let add = |n| scene.world().add_ingress(&scene.prod, &format!("shop/s{n}"), 80);
+    let (backends, appeared) = (Vec::from_iter((0..APPS).map(add)), scene.instant());
+    running.exits(0);
+    scene.assert_granted_only(&Vec::from_iter(&backends));
+    // At the budget's four requests a second, their first reads alone would take 45 seconds.
+    assert!(scene.instant() - appeared < POLL * 2, "{:?}", scene.instant() - appeared);
+}
+
+#[test]
 fn negs_that_vanish_between_two_listings_are_not_read_one_by_one() {
     let (scene, ..) = with_services(50);
     let mut running = scene.latch(ALL_GONE).spawn();

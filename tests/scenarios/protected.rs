@@ -37,6 +37,17 @@ fn it_waits_until_iap_is_on_and_the_apps_own_policy_is_not_public() {
 }
 
 #[test]
+fn an_open_app_that_the_first_listing_missed_is_seen() {
+    let (scene, _) = Scene::with_web();
+    let prod = scene.prod.clone();
+    scene.world().before(1, ":getIamPolicy", move |world| {
+        let late = world.add_ingress(&prod, "shop/late", 80);
+        world.grant(&late, "allUsers");
+    });
+    assert_has(&scene.latch(&config("*/*")).args("plan").exits(4).stdout, &["shop/late"]);
+}
+
+#[test]
 fn an_app_that_becomes_public_while_another_is_waited_for_is_seen() {
     let (scene, web) = web_with(&[]);
     let api = scene.world().add_ingress(&scene.prod, "shop/api", 80);

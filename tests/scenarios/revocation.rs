@@ -342,6 +342,28 @@ fn a_custom_role_that_cannot_be_read_admits_on_iaps_own_levels_only() {
 }
 
 #[test]
+fn a_custom_role_whose_read_breaks_is_read_again_before_anybody_loses_it() {
+    let (scene, backend) = web_with(&[binding(AUDIT, &[ANA]), binding(ACCESSOR, &[ANA, BO])]);
+    let error = simulator::Reply::rpc(500, "INTERNAL", "Internal error encountered.");
+    scene.world().fault(AUDIT, 2, simulator::Fault::Reply(error));
+    with_iap(&scene, REVOKE).exits(0);
+    assert_policy(&scene, &backend, &[binding(AUDIT, &[ANA]), binding(ACCESSOR, &[BO])]);
+}
+
+#[test]
+fn a_named_services_second_port_that_the_first_listing_missed_is_revoked_from() {
+    let (scene, first) = web_with(&[binding(ACCESSOR, &[ANA])]);
+    let prod = scene.prod.clone();
+    scene.world().before(1, ":setIamPolicy", move |world| {
+        let second = world.add_ingress(&prod, "shop/web", 8080);
+        world.grant(&second, ANA);
+    });
+    with_iap(&scene, REVOKE).exits(0).says("shop-web-8080");
+    assert_policy(&scene, &first, &[]);
+    scene.assert_writes(2);
+}
+
+#[test]
 fn a_denied_read_of_the_projects_or_iaps_levels_fails_after_the_removal() {
     let permissions = ["iap.web", "iap.webTypes", "resourcemanager.projects"];
     side_by_side(pairs(&permissions, &[REVOKE, "members: [], exclusive: true"]), |(name, keys)| {

@@ -155,6 +155,10 @@ fn matching_nothing_succeeds_only_if_the_project_or_the_cluster_was_given() {
     implicit.clone().args("--project shop").is_settled();
     implicit.clone().env("LATCH_CONFIG_YAML", "project: shop").is_settled();
     implicit.exits(1).says("matches nothing").says("GOOGLE_CLOUD_PROJECT");
+    for flags in ["--service shop/* --wait-for protected", "--service shop/web"] {
+        let named = scene.bare().env("GOOGLE_CLOUD_PROJECT", "shop").args(flags);
+        named.exits(3).never_says("matches nothing");
+    }
 
     let key = scene.world().service_account_key("builder@shop.iam.gserviceaccount.com");
     let by_key = implicit.without("GOOGLE_CLOUD_PROJECT").without("CLOUDSDK_AUTH_ACCESS_TOKEN");
