@@ -4,15 +4,14 @@
 //! It uses only letters, digits and hyphens, since GKE does not document what a name may hold.
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 
 const PREFIX: &str = "gke-latch-expires-";
-const TIME: &str = "%Y%m%dT%H%M%SZ";
 
 pub fn display_name(expires: Timestamp, name: Option<&str>) -> String {
     let suffix = name.map(|name| format!("-{name}")).unwrap_or_default();
-    format!("{PREFIX}{}{suffix}", expires.strftime(TIME))
+    // This is ISO 8601's basic format, in whole seconds.
+    let time = format!("{expires:.0}").replace(['-', ':'], "");
+    format!("{PREFIX}{time}{suffix}")
 }
 
 /// The expiry and the name, only if `display_name` would have written exactly this.
@@ -23,7 +22,7 @@ pub fn parse(text: &str) -> Option<(Timestamp, Option<&str>)> {
         Some((time, name)) => (time, Some(name)),
         None => (rest, None),
     };
-    let expires = Offset::UTC.to_timestamp(DateTime::strptime(TIME, time).ok()?).ok()?;
+    let expires = time.parse().ok()?;
     (display_name(expires, name) == text).then_some((expires, name))
 }
 
@@ -39,6 +38,12 @@ mod tests {
     }
 
     #[test]
+    fn a_fraction_of_a_second_is_dropped() {
+        let time = "2027-01-31T23:59:00.9Z".parse().unwrap();
+        assert_eq!(display_name(time, None), "gke-latch-expires-20270131T235900Z");
+    }
+
+    #[test]
     fn lookalikes_are_not_expiries() {
         for text in [
             "gke-latch-expires-",
@@ -48,6 +53,9 @@ mod tests {
             "gke-latch-expires-20270231T235900Z",
             "gke-latch-expires-20270131T235960Z",
             "gke-latch-expires-2027131T235900Z",
+            "gke-latch-expires-20270131T2359Z",
+            "gke-latch-expires-20270131T235900.5Z",
+            "gke-latch-expires-20270131T235900+0100",
             "GKE-latch-expires-20270131T235900Z",
             "was gke-latch-expires-20270131T235900Z",
         ] {
