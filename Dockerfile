@@ -5,17 +5,22 @@ COPY src src
 # Not built, but Cargo reads every member of the workspace.
 COPY tests/simulator tests/simulator
 # The target comes from uname, since Cloud Build's Docker has no BuildKit to set TARGETARCH.
-# A panic aborts, so nothing needs unwind tables. A static glibc can crash in a host's NSS modules,
-# which this image has none of: outside it, use a release's binary.
-# Rust's own linker, lld, folds identical functions and puts similar ones side by side, which makes
-# the compressed image a tenth smaller. Its packed relocations need glibc 2.36.
+# A static glibc can crash in a host's NSS modules, which this image has none of: outside it, use a
+# release's binary.
+#
+# Two things make the compressed image smaller. A panic aborts, so the unwind tables are removed.
+# And Rust's own linker, lld, folds identical functions and puts similar ones side by side. Its
+# packed relocations need glibc 2.36. Rust's objcopy is used too, since GNU's drops the RELRO header
+# from what lld has linked, and breaks the arm64 binary.
 RUN target="$(uname -m)-unknown-linux-gnu" \
-    && lld="-C link-arg=-fuse-ld=lld -C link-arg=-B$(rustc --print target-libdir)/../bin/gcc-ld" \
-    && small='-C link-arg=-Wl,--icf=all,--bp-compression-sort=both,-z,pack-relative-relocs,-O2' \
+    && tools="$(rustc --print target-libdir)/../bin" \
+    && lld="-C link-arg=-fuse-ld=lld -C link-arg=-B$tools/gcc-ld" \
+    && small='-C link-arg=-Wl,--icf=all,--bp-compression-sort=function,-z,pack-relative-relocs,-O2' \
     && RUSTFLAGS="-C target-feature=+crt-static $lld $small" \
        cargo build --release --target "$target" --locked -p gke-latch \
     && mkdir -p image \
-    && objcopy --remove-section '.eh_frame*' "target/$target/release/gke-latch" image/gke-latch \
+    && "$tools/rust-objcopy" --wildcard --remove-section '.eh_frame*' \
+       "target/$target/release/gke-latch" image/gke-latch \
     && ln -sf gke-latch image/gke-latch-post
 
 # It runs as root, since Cloud Build and GitHub let nobody else write the workspace.

@@ -10,12 +10,11 @@ fn the_static_binary_does_the_main_job_over_tls() {
     let rust = conda("rust-arm64", "rust=1.94 rust-std-aarch64-unknown-linux-gnu=1.94");
     let (scene, backend) = Scene::with_jenkins();
     stand_in(&scene, "uname", "[ \"$*\" = -m ] && echo aarch64 || exec /bin/uname \"$@\"");
-    stand_in(&scene, "objcopy", "exec aarch64-linux-gnu-objcopy \"$@\"");
     let binary = build_stage("build-arm64", |script| {
         let script =
             script.replace("--release", "--ignore-rust-version").replace("/release/", "/debug/");
         format!(
-            "export PATH={}:{}:$PATH CARGO_PROFILE_DEV_DEBUG=false \
+            "export PATH={}:{}:$PATH CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_PANIC=abort \
              CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc; {script}",
             scene.path("bin").display(),
             rust.join("bin").display()

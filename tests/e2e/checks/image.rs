@@ -33,6 +33,8 @@ fn the_image_is_small_and_does_the_main_job() {
         COPY image /build/image\n";
     scene.write("context/Dockerfile", format!("{stand_in}{final_stage}"));
     let built = release_binary();
+    let headers = stdout(command("readelf", "--program-headers").arg(&built));
+    assert!(headers.contains("GNU_RELRO"), "{headers}");
     stdout(command("cp", "--archive").arg(built.parent().unwrap()).arg(scene.path("context")));
     fs::copy("/etc/ssl/certs/ca-certificates.crt", scene.path("context/ca.crt")).unwrap();
     buildah(&format!(
