@@ -36,7 +36,7 @@ fn read_of_policy(app: &Backend) -> String {
 #[test]
 fn a_policy_that_cannot_be_read_hides_no_other_row() {
     let (scene, apps) = three_apps();
-    let error = Fault::Reply(Reply::rpc(500, "INTERNAL", "Internal error encountered."));
+    let error = Fault::Reply(Reply::internal());
     scene.world().fault(&read_of_policy(&apps[1]), usize::MAX, error);
     let run = list(&scene).exits(3).says("members are missing").says(&apps[1].name);
     assert_eq!(members_by_service(&run), json!({"shop/a": [DEV], "shop/b": null, "shop/c": [DEV]}));

@@ -44,10 +44,6 @@ fn always_answer(scene: &Scene, app: &Backend, method: &str, fault: Fault) {
     scene.world().fault(&format!("{}:{method}", app.id), usize::MAX, fault);
 }
 
-fn internal_error() -> Fault {
-    Fault::Reply(Reply::rpc(500, "INTERNAL", "Internal error encountered."))
-}
-
 fn requests_without_trouble(apps: usize) -> usize {
     let (scene, _) = with_apps(apps);
     revoke_ana(&scene, "*/*").exits(0);
@@ -83,7 +79,7 @@ fn an_app_that_refuses_its_write_shields_no_other() {
 #[test]
 fn an_app_whose_policy_cannot_be_read_shields_no_other() {
     let (scene, apps) = with_apps(10);
-    always_answer(&scene, &apps[1], "getIamPolicy", internal_error());
+    always_answer(&scene, &apps[1], "getIamPolicy", Fault::Reply(Reply::internal()));
     revoke_ana(&scene, "*/*").exits(3).says(&apps[1].name);
     assert_ana_keeps_only(&scene, &apps, &[1]);
     scene.assert_writes(9);
@@ -93,7 +89,7 @@ fn an_app_whose_policy_cannot_be_read_shields_no_other() {
 fn without_retries_a_refusal_outranks_an_error_on_another_app_in_either_order() {
     side_by_side([[0, 1], [1, 0]], |[broken, refusing]| {
         let (scene, apps) = with_apps(3);
-        always_answer(&scene, &apps[broken], "getIamPolicy", internal_error());
+        always_answer(&scene, &apps[broken], "getIamPolicy", Fault::Reply(Reply::internal()));
         let refusal = Fault::Reply(Reply::invalid("Not this one."));
         always_answer(&scene, &apps[refusing], "setIamPolicy", refusal);
         revoke_ana(&scene, "*/*").args("--timeout 0").exits(1).says("Not this one");
@@ -213,7 +209,11 @@ fn it_revokes_what_it_can_while_the_members_of_a_neg_cannot_be_read() {
     let (scene, mut apps) = with_apps(2);
     apps.push(add_app_with_anonymous_negs(&scene, "shop/web"));
     scene.world().describe_as_ingress(&apps[2], "shop/web", "80");
-    scene.world().fault("/custom/listNetworkEndpoints", usize::MAX, internal_error());
+    scene.world().fault(
+        "/custom/listNetworkEndpoints",
+        usize::MAX,
+        Fault::Reply(Reply::internal()),
+    );
     revoke_ana(&scene, "*/*").exits(3).says("custom");
     assert_ana_keeps_only(&scene, &apps, &[2]);
 }
@@ -221,7 +221,7 @@ fn it_revokes_what_it_can_while_the_members_of_a_neg_cannot_be_read() {
 #[test]
 fn a_target_on_one_app_does_not_wait_for_an_offboarding_that_is_stuck_on_another() {
     let (scene, apps) = with_apps(3);
-    always_answer(&scene, &apps[0], "getIamPolicy", internal_error());
+    always_answer(&scene, &apps[0], "getIamPolicy", Fault::Reply(Reply::internal()));
     let config = format!(
         "backends:
            leaver: {{service: '*/*', iap: {{remove_members: {ANA}}}}}

@@ -344,7 +344,7 @@ fn a_custom_role_that_cannot_be_read_admits_on_iaps_own_levels_only() {
 #[test]
 fn a_custom_role_whose_read_breaks_is_read_again_before_anybody_loses_it() {
     let (scene, backend) = web_with(&[binding(AUDIT, &[ANA]), binding(ACCESSOR, &[ANA, BO])]);
-    let error = simulator::Reply::rpc(500, "INTERNAL", "Internal error encountered.");
+    let error = simulator::Reply::internal();
     scene.world().fault(AUDIT, 2, simulator::Fault::Reply(error));
     with_iap(&scene, REVOKE).exits(0);
     assert_policy(&scene, &backend, &[binding(AUDIT, &[ANA]), binding(ACCESSOR, &[BO])]);

@@ -86,6 +86,10 @@ impl Reply {
         Self::rpc(503, "UNAVAILABLE", "The service is currently unavailable.")
     }
 
+    pub fn internal() -> Self {
+        Self::rpc(500, "INTERNAL", "Internal error encountered.")
+    }
+
     pub fn no_such_method() -> Self {
         Self::text(404, "<html><title>Error 404 (Not Found)</title></html>")
     }
