@@ -8,10 +8,11 @@ COPY tests/simulator tests/simulator
 # A static glibc can crash in a host's NSS modules, which this image has none of: outside it, use a
 # release's binary.
 #
-# Two things make the compressed image smaller. A panic aborts, so the unwind tables are removed.
-# And Rust's own linker, lld, folds identical functions and puts similar ones side by side. Its
-# packed relocations need glibc 2.36. Rust's objcopy is used too, since GNU's drops the RELRO header
-# from what lld has linked, and breaks the arm64 binary.
+# Two steps make the compressed image smaller:
+# - The linker that comes with Rust, lld, merges identical functions and puts similar ones side by
+#   side. It also packs the relocations, which needs glibc 2.36 or later.
+# - objcopy removes the unwind tables, which nothing reads because a panic aborts. It must be Rust's
+#   objcopy: GNU's also drops the RELRO header from lld's output, and breaks the arm64 binary.
 RUN target="$(uname -m)-unknown-linux-gnu" \
     && tools="$(rustc --print target-libdir)/../bin" \
     && lld="-C link-arg=-fuse-ld=lld -C link-arg=-B$tools/gcc-ld" \

@@ -251,7 +251,7 @@ fn apps_that_appear_after_a_wait_are_granted_on_at_once() {
     let (backends, appeared) = (Vec::from_iter((0..APPS).map(add)), scene.instant());
     running.exits(0);
     scene.assert_granted_only(&Vec::from_iter(&backends));
-    // At the budget's four requests a second, their first reads alone would take 45 seconds.
+    // Waiting is limited to four requests a second. At that rate, the first reads would take 45 s.
     assert!(scene.instant() - appeared < POLL * 2, "{:?}", scene.instant() - appeared);
 }
 

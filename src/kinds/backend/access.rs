@@ -130,6 +130,7 @@ mod tests {
             (USUAL, past, Level::Backend, false),
             (USUAL, "request.time<=timestamp( '2026-01-01T00:00:00Z' )\n", Level::Backend, false),
             (USUAL, &past.replace("2026", "2028"), Level::Backend, true),
+            // With `<=`, a binding still admits at the very second of its expiry.
             (USUAL, &past.replace("2026", "2027").replace('<', "<="), Level::Backend, true),
             (USUAL, &past.replace('<', ">"), Level::Backend, true),
             (USUAL, &format!("{past} || {}", past.replace("2026", "2028")), Level::Backend, true),

@@ -9,7 +9,7 @@ const PREFIX: &str = "gke-latch-expires-";
 
 pub fn display_name(expires: Timestamp, name: Option<&str>) -> String {
     let suffix = name.map(|name| format!("-{name}")).unwrap_or_default();
-    // This is ISO 8601's basic format, in whole seconds.
+    // `.0` drops any fraction of a second. `strftime` is avoided, as it enlarges the binary.
     let time = format!("{expires:.0}").replace(['-', ':'], "");
     format!("{PREFIX}{time}{suffix}")
 }
